@@ -1,0 +1,135 @@
+package workload
+
+import (
+	"math"
+	"math/bits"
+	"sort"
+)
+
+// Popularity is a Zipf law: key k, counted from 0, has weight 1/(k+1)^exponent.
+type Popularity struct {
+	Keys     int
+	Exponent float64
+	total    float64
+}
+
+// Zipf returns the law over the given number of keys. Exponent 0 is uniform.
+func Zipf(keys int, exponent float64) Popularity {
+	p := Popularity{Keys: keys, Exponent: exponent}
+	p.total = p.weightOfTop(keys)
+	return p
+}
+
+// Share returns the fraction of requests that ask for a key.
+func (p Popularity) Share(key int) float64 { return p.weight(key) / p.total }
+
+// ShareOfTop returns the fraction of requests that ask for the n hottest keys.
+func (p Popularity) ShareOfTop(n int) float64 { return p.weightOfTop(n) / p.total }
+
+// KeysWith returns how many keys get at least the given share of requests.
+func (p Popularity) KeysWith(share float64) int {
+	return sort.Search(p.Keys, func(key int) bool { return p.Share(key) < share })
+}
+
+func (p Popularity) weight(key int) float64 { return math.Pow(float64(key+1), -p.Exponent) }
+
+// weightOfTop adds the first weights one by one and the rest by the
+// Euler–Maclaurin formula, whose next term is below 1e-9 of the sum.
+func (p Popularity) weightOfTop(n int) float64 {
+	const exact = 100
+	sum := 0.0
+	for key := range min(n, exact) {
+		sum += p.weight(key)
+	}
+	if n <= exact {
+		return sum
+	}
+	first, last := p.weight(exact-1), p.weight(n-1)
+	integral := math.Log(float64(n) / exact)
+	if power := 1 - p.Exponent; power != 0 {
+		integral = math.Expm1(power*integral) / power
+	}
+	return sum + exact*first*integral + (last-first)/2 + p.Exponent*(first/exact-last/float64(n))/12
+}
+
+// Picker draws keys by popularity, exactly and in constant time.
+//
+// A table with a row per key would not stay in the processor's cache. So keys
+// are grouped in blocks of nearly equal weight: an alias table picks a block as
+// if all its keys were as popular as its first, and a rare rejection corrects that.
+type Picker struct {
+	law    Popularity
+	blocks []block
+}
+
+type block struct {
+	first, size uint32
+	// A draw that lands here stays with chance keep/2^32, or else moves to alias.
+	keep, alias uint32
+	// A key is accepted without a closer look with chance sure/2^64.
+	sure uint64
+}
+
+// Picker returns a picker over the keys from first on.
+func (p Popularity) Picker(first int) *Picker {
+	const spread = 0.01 // between the weights in one block
+	picker := &Picker{law: p}
+	var weights []float64
+	for key := first; key < p.Keys; {
+		size := int(min(1+float64(key+1)*spread/p.Exponent, float64(p.Keys-key)))
+		weights = append(weights, float64(size)*p.ratio(first, key))
+		picker.blocks = append(picker.blocks, block{
+			first: uint32(key), size: uint32(size), sure: uint64(p.ratio(key, key+size-1)*(1<<53)-1) << 11,
+		})
+		key += size
+	}
+	picker.pairBlocks(weights)
+	return picker
+}
+
+// ratio is the weight of a key relative to a hotter one.
+func (p Popularity) ratio(hotter, key int) float64 {
+	return math.Pow(float64(hotter+1)/float64(key+1), p.Exponent)
+}
+
+// pairBlocks fills the alias table by Vose's method.
+func (p *Picker) pairBlocks(weights []float64) {
+	total := 0.0
+	for _, w := range weights {
+		total += w
+	}
+	var light, heavy []int
+	for i := range weights {
+		weights[i] *= float64(len(weights)) / total
+		p.blocks[i].alias = uint32(i)
+		if weights[i] < 1 {
+			light = append(light, i)
+		} else {
+			heavy = append(heavy, i)
+		}
+	}
+	for len(light) > 0 && len(heavy) > 0 {
+		l, h := light[len(light)-1], heavy[len(heavy)-1]
+		light = light[:len(light)-1]
+		p.blocks[l].keep, p.blocks[l].alias = uint32(max(weights[l], 0)*(1<<32)), uint32(h)
+		if weights[h] -= 1 - weights[l]; weights[h] < 1 {
+			light, heavy = append(light, h), heavy[:len(heavy)-1]
+		}
+	}
+}
+
+// Pick draws a key.
+func (p *Picker) Pick(r *Random) int {
+	for {
+		i, rest := bits.Mul64(r.Uint64(), uint64(len(p.blocks)))
+		if alias := uint64(p.blocks[i].alias); uint32(rest>>32) >= p.blocks[i].keep {
+			i = alias
+		}
+		b := &p.blocks[i]
+		offset, rest := bits.Mul64(r.Uint64(), uint64(b.size))
+		key := int(b.first) + int(offset)
+		if rest <= b.sure || fraction(rest) < p.law.ratio(int(b.first), key) {
+			return key
+		}
+	}
+}
