@@ -1,0 +1,152 @@
+package metrics
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+)
+
+// Relation compares an observed value with a bound.
+type Relation string
+
+// The relations.
+const (
+	Below   Relation = "<"
+	AtMost  Relation = "<="
+	Equal   Relation = "=="
+	AtLeast Relation = ">="
+	Above   Relation = ">"
+)
+
+// Requirement is a bound that one metric must keep in every run.
+type Requirement struct {
+	// Text is the requirement as reports print it.
+	Text string `json:"requirement"`
+	// Class names the key class it is about; empty for the whole run.
+	Class    string   `json:"class,omitempty"`
+	Metric   ID       `json:"metric"`
+	Relation Relation `json:"relation"`
+	Bound    float64  `json:"bound"`
+	// Unit is that of the bound and the observed value. A count's share is of requests.
+	Unit Unit `json:"unit"`
+}
+
+var (
+	requirementForm = regexp.MustCompile(`^\s*(?:([^<>=]+)\.)?([^<>=.]+?)\s*(<=|>=|==|<|>|=)\s*(.+?)\s*$`)
+	typedRelations  = strings.NewReplacer("≤", "<=", "≥", ">=")
+)
+
+// ParseRequirement reads "hard_misses < 0.1%" or, for one class, "stock.age_max <= 5s".
+func ParseRequirement(s string) (Requirement, error) {
+	parts := requirementForm.FindStringSubmatch(typedRelations.Replace(s))
+	if parts == nil {
+		return Requirement{}, fmt.Errorf(`%s is not a requirement; write a metric, one of < <= == >= >, and a bound, as in "peak_concurrency <= 64"`, text.Quote(s))
+	}
+	class, name, relation, bound := parts[1], parts[2], Relation(parts[3]), parts[4]
+	if relation == "=" {
+		relation = Equal
+	}
+	id, err := Lookup(name)
+	if err != nil {
+		return Requirement{}, err
+	}
+	r := Requirement{Class: class, Metric: id, Relation: relation, Unit: id.Metric().Unit}
+	if r.Unit == Total && strings.HasSuffix(bound, "%") {
+		r.Unit = Share
+	}
+	if r.Bound, err = r.Unit.parse(bound); err != nil {
+		return Requirement{}, fmt.Errorf("the bound on %s: %w", id, err)
+	}
+	if r.Text = fmt.Sprintf("%s %s %s", id, relation, bound); class != "" {
+		r.Text = class + "." + r.Text
+	}
+	return r, nil
+}
+
+func (u Unit) parse(s string) (float64, error) {
+	switch u {
+	case Seconds:
+		d, err := units.ParseDuration(s)
+		return d.Seconds(), err
+	case Share:
+		return units.ParseShare(s)
+	case PerSecond:
+		return units.ParseRate(s)
+	default:
+		return units.ParseNumber(s)
+	}
+}
+
+// Observe returns the value that the requirement bounds, in one run.
+func (r Requirement) Observe(run *Run, classes []string) float64 {
+	values := &run.Whole
+	if r.Class != "" {
+		i := slices.Index(classes, r.Class)
+		if i < 0 {
+			return math.NaN()
+		}
+		values = &run.Classes[i]
+	}
+	if r.Unit == Share && r.Metric.Metric().Unit == Total {
+		return values[r.Metric] / values[Requests]
+	}
+	return values[r.Metric]
+}
+
+// Holds reports whether a value meets the requirement. A missing value never does.
+func (r Requirement) Holds(value float64) bool {
+	// Both sides are rounded as saved, so that 0.1 + 0.2 meets "<= 0.3".
+	value, bound := units.Round(value, 12), units.Round(r.Bound, 12)
+	switch r.Relation {
+	case Below:
+		return value < bound
+	case AtMost:
+		return value <= bound
+	case AtLeast:
+		return value >= bound
+	case Above:
+		return value > bound
+	default:
+		return value == bound
+	}
+}
+
+// Excess is how far a value is on the wrong side of the bound; negative with room to spare.
+func (r Requirement) Excess(value float64) float64 {
+	switch r.Relation {
+	case Below, AtMost:
+		return value - r.Bound
+	case AtLeast, Above:
+		return r.Bound - value
+	default:
+		return math.Abs(value - r.Bound)
+	}
+}
+
+// Check is a requirement's verdict on one strategy.
+type Check struct {
+	Requirement
+	Passed bool `json:"passed"`
+	// Observed is the value in the worst run.
+	Observed Number `json:"observed"`
+}
+
+// Check judges runs. A run that collapsed has no trustworthy value, so it fails.
+func (r Requirement) Check(runs []Run, classes []string) Check {
+	worst := r.Observe(&runs[0], classes)
+	for i := range runs {
+		value := r.Observe(&runs[i], classes)
+		if runs[i].CollapsedAt > 0 && r.Holds(value) {
+			value = math.NaN()
+		}
+		if math.IsNaN(value) || r.Excess(value) > r.Excess(worst) {
+			worst = value
+		}
+	}
+	return Check{Requirement: r, Passed: r.Holds(worst), Observed: Number(worst)}
+}

@@ -1,0 +1,160 @@
+package metrics
+
+import "slices"
+
+// FormatVersion is the version of the saved form of results.
+const FormatVersion = 1
+
+// Kind says what produced a saved document.
+type Kind string
+
+// The kinds of Results.
+const (
+	Simulation Kind = "run"
+	LoadTest   Kind = "load"
+)
+
+// Header opens every saved document.
+type Header struct {
+	Format int  `json:"format_version"`
+	Kind   Kind `json:"kind"`
+	// Version is that of the program.
+	Version string `json:"stampede_version"`
+	// Command is the command line that reproduces the document.
+	Command string `json:"command"`
+	// Warnings are about the results; each names its fix.
+	Warnings []string `json:"warnings,omitempty"`
+	// Partial marks work that was interrupted.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Results is a comparison of strategies, complete enough to render every report.
+// Times are in seconds.
+type Results struct {
+	Header
+	Scenario   Scenario   `json:"scenario"`
+	Strategies []Strategy `json:"strategies"`
+}
+
+// Scenario is a scenario as it was run, with every default and override resolved.
+type Scenario struct {
+	Name        string  `json:"name"`
+	Description string  `json:"description,omitempty"`
+	Duration    float64 `json:"duration"`
+	Seed        uint64  `json:"seed"`
+	Runs        int     `json:"runs"`
+	Instances   int     `json:"instances"`
+	Cache       string  `json:"cache"`
+	Start       string  `json:"start"`
+	// Capacity is the backend's; 0 is unlimited.
+	Capacity int             `json:"capacity,omitempty"`
+	Classes  []ScenarioClass `json:"classes"`
+	Events   []ScenarioEvent `json:"events,omitempty"`
+	// Source is the scenario as YAML, overrides included.
+	Source string `json:"source"`
+}
+
+// ScenarioClass is one key class.
+type ScenarioClass struct {
+	Name string  `json:"name"`
+	Keys int     `json:"keys"`
+	Zipf float64 `json:"zipf"`
+	TTL  float64 `json:"ttl"`
+	// MeanRate and PeakRate are requests per second; for closed loops, if nobody waited.
+	MeanRate float64 `json:"mean_rate"`
+	PeakRate float64 `json:"peak_rate"`
+	// Latency is the distribution in words, such as "p50 100ms, p99 4s".
+	Latency string  `json:"latency"`
+	Writes  float64 `json:"writes,omitempty"`
+}
+
+// ScenarioEvent is an event as charts mark it.
+type ScenarioEvent struct {
+	At  float64 `json:"at"`
+	For float64 `json:"for,omitempty"`
+	// Label is short, such as "flush 100%" or "latency 10x".
+	Label string `json:"label"`
+}
+
+// ClassNames lists the classes in order.
+func (s Scenario) ClassNames() []string {
+	names := make([]string, len(s.Classes))
+	for i, class := range s.Classes {
+		names[i] = class.Name
+	}
+	return names
+}
+
+// Strategy is one strategy's definition and results.
+type Strategy struct {
+	Name string `json:"name"`
+	// Settings are the resolved policy settings, as a scenario file writes them.
+	// Naive TTL has none.
+	Settings map[string]string `json:"settings"`
+	// Mechanisms names what one would have to build, such as "jitter" or "locks".
+	// The fewer, the simpler the strategy.
+	Mechanisms []string `json:"mechanisms"`
+	// Coordinated says that the policy needs coordination between instances.
+	Coordinated bool `json:"coordinated"`
+
+	Metrics Summaries       `json:"metrics"`
+	Classes []StrategyClass `json:"classes"`
+	// Checks follows the scenario's requirements.
+	Checks   []Check   `json:"checks,omitempty"`
+	Collapse *Collapse `json:"collapse,omitempty"`
+	Charts   *Charts   `json:"charts,omitempty"`
+}
+
+// StrategyClass is a strategy's part in one key class.
+type StrategyClass struct {
+	Name string `json:"name"`
+	// Overrides are the settings that differ for this class.
+	Overrides map[string]string `json:"overrides,omitempty"`
+	// RefreshChance traces a typical entry from age 0 until it stops being servable.
+	RefreshChance []Chance  `json:"refresh_chance,omitempty"`
+	Metrics       Summaries `json:"metrics"`
+}
+
+// Chance is the chance that a read of an entry of this age wants a refresh.
+type Chance struct {
+	Age    float64 `json:"age"`
+	Chance float64 `json:"chance"`
+}
+
+// Collapse says that runs were stopped for too much outstanding work. Their
+// metrics cover only the time until then.
+type Collapse struct {
+	// At is the earliest such time, and Runs how many were stopped.
+	At   float64 `json:"at"`
+	Runs int     `json:"runs"`
+}
+
+// Record fills in the results of a strategy whose definition and classes are set.
+func (s *Strategy) Record(runs []Run, requirements []Requirement) {
+	s.Metrics = summarizeRuns(runs, func(r *Run) *Values { return &r.Whole })
+	names := make([]string, len(s.Classes))
+	for i := range s.Classes {
+		names[i] = s.Classes[i].Name
+		if s.Classes[i].Metrics = s.Metrics; len(s.Classes) > 1 {
+			s.Classes[i].Metrics = summarizeRuns(runs, func(r *Run) *Values { return &r.Classes[i] })
+		}
+	}
+	for _, requirement := range requirements {
+		s.Checks = append(s.Checks, requirement.Check(runs, names))
+	}
+	for _, run := range runs {
+		if at := run.CollapsedAt.Seconds(); at > 0 {
+			if s.Collapse == nil {
+				s.Collapse = &Collapse{At: at}
+			}
+			s.Collapse.At = min(s.Collapse.At, at)
+			s.Collapse.Runs++
+		}
+	}
+	s.Charts = combineCharts(runs)
+}
+
+// Passed reports whether the strategy met every requirement without collapsing.
+func (s *Strategy) Passed() bool {
+	return s.Collapse == nil && !slices.ContainsFunc(s.Checks, func(c Check) bool { return !c.Passed })
+}

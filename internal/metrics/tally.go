@@ -1,0 +1,194 @@
+package metrics
+
+import "time"
+
+// Tally records what happens to one key class.
+//
+// A request is counted once when it reads the cache (Hits or HardMisses) and
+// once when it ends (Answered, Failed or Ended). Hit does both.
+type Tally struct {
+	recorder *Recorder
+	ttl      time.Duration
+	counts   [numIDs]int64
+	levels
+	history    history
+	firstError time.Duration
+
+	age, dataAge, wait, loadTime histogram
+}
+
+// Value describes what a request was served.
+type Value struct {
+	// Age is the time since it was stored: 0 when fresh from a load.
+	Age time.Duration
+	// LoadTime is how long its load took.
+	LoadTime time.Duration
+	// Outdated says that the key was written after its load started.
+	Outdated bool
+}
+
+// Count adds to a plain counter.
+func (t *Tally) Count(id ID, n int64) { t.counts[id] += n }
+
+// Hit records a request that was answered from the cache at once.
+func (t *Tally) Hit(now time.Duration, v Value) {
+	t.counts[Hits]++
+	t.counts[Requests]++
+	t.history.arrived(now)
+	t.served(v, 1)
+}
+
+// Answered records a request that ended with a value.
+func (t *Tally) Answered(now, wait time.Duration, v Value) {
+	t.Ended(now, wait)
+	t.served(v, 1)
+}
+
+// Failed records a request that ended with an error.
+func (t *Tally) Failed(now, wait time.Duration) {
+	t.Ended(now, wait)
+	t.history.failed(Span{now - wait, now - wait}, 1)
+	t.errors(now, 1)
+}
+
+// Ended records a request that ended with neither an error nor a value of known age.
+func (t *Tally) Ended(now, wait time.Duration) {
+	t.counts[Requests]++
+	t.history.arrived(now - wait)
+	if wait > 0 {
+		t.wait.add(wait, 1)
+	}
+}
+
+func (t *Tally) served(v Value, n int64) {
+	t.age.add(v.Age, float64(n))
+	t.dataAge.add(v.Age+v.LoadTime, float64(n))
+	if v.Age >= t.ttl {
+		t.counts[StaleServed] += n
+	}
+	if v.Outdated {
+		t.counts[OutdatedServed] += n
+	}
+}
+
+func (t *Tally) errors(now time.Duration, n int64) {
+	t.counts[Errors] += n
+	if incident := t.recorder.frame.Incident; incident == nil || now >= incident.From {
+		t.firstError = min(t.firstError, now)
+	}
+	if f := t.recorder.film; f != nil {
+		f.count(now, frame{errors: n})
+	}
+}
+
+// Load describes a call to the backend.
+type Load struct {
+	Duplicate bool
+	Refresh   bool
+	// Replaces is when the entry that it replaces expires, or 0 without one.
+	Replaces time.Duration
+}
+
+// LoadStarted records a call to the backend, whether or not it is admitted.
+func (t *Tally) LoadStarted(now time.Duration, load Load) {
+	t.counts[Loads]++
+	if load.Duplicate {
+		t.counts[DuplicateLoads]++
+	} else {
+		t.counts[Regenerations]++
+	}
+	started := frame{loads: 1}
+	if load.Refresh {
+		t.counts[RefreshAttempts]++
+		started.refreshes = 1
+	}
+	t.countLoad(now)
+	t.recorder.whole.countLoad(now)
+	if f := t.recorder.film; f != nil {
+		f.count(now, started)
+		f.replaces = load.Replaces
+	}
+}
+
+// LoadEnded records that a loader has its answer or has given up.
+func (t *Tally) LoadEnded(took time.Duration, refresh, failed bool) {
+	t.loadTime.add(took, 1)
+	if failed {
+		t.counts[LoadFailures]++
+	}
+	switch {
+	case refresh && failed:
+		t.counts[RefreshFailures]++
+	case refresh:
+		t.counts[RefreshSuccess]++
+	}
+}
+
+// AtBackend records loads that reach (+1) or leave (-1) the backend.
+func (t *Tally) AtBackend(now time.Duration, change int64) {
+	r := t.recorder
+	if r.film != nil {
+		r.film.advance(now)
+	}
+	if r.isOverCapacity() {
+		r.overCapacity += now - r.overSince
+	}
+	r.overSince = now
+	t.history.moveLoad(now, change)
+	t.inFlight.move(change)
+	r.whole.inFlight.move(change)
+	if r.film != nil && change > 0 {
+		r.film.exposeInFlight(now)
+	}
+}
+
+// Queued records loads that join (+1) or leave (-1) the backend's queue.
+func (t *Tally) Queued(change int64) {
+	t.queued.move(change)
+	t.recorder.whole.queued.move(change)
+}
+
+// Blocked records requests that begin (positive) or cease (negative) to wait.
+func (t *Tally) Blocked(now time.Duration, change int64) {
+	r := t.recorder
+	if r.film != nil {
+		r.film.advance(now)
+		r.film.exposeWaiters(now, max(change, 0))
+	}
+	t.blocked.move(change)
+	r.whole.blocked.move(change)
+}
+
+func (t *Tally) histograms() [4]*histogram {
+	return [4]*histogram{&t.age, &t.dataAge, &t.wait, &t.loadTime}
+}
+
+func (t *Tally) close() {
+	t.wait.zeros = max(float64(t.counts[Requests])-t.wait.total, 0)
+	for _, h := range t.histograms() {
+		h.close()
+	}
+	t.history.close()
+}
+
+func (t *Tally) merge(other *Tally) {
+	for id, n := range other.counts {
+		t.counts[id] += n
+	}
+	for i, h := range t.histograms() {
+		h.merge(other.histograms()[i])
+	}
+	t.history.merge(&other.history)
+	t.firstError = min(t.firstError, other.firstError)
+}
+
+func (t *Tally) values() (values Values) {
+	for id, metric := range table {
+		if metric.read == nil {
+			values[id] = float64(t.counts[id])
+		} else {
+			values[id] = metric.read(t)
+		}
+	}
+	return values
+}
