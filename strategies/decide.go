@@ -1,0 +1,148 @@
+package strategies
+
+import (
+	"math"
+	"time"
+
+	"github.com/stampede/stampede/internal/units"
+)
+
+// Entry is what a cache holds beside a value. Times are on the caller's clock.
+// The zero Entry is an absent one.
+type Entry struct {
+	Stored   time.Duration
+	Lifetime time.Duration
+	// RefreshAge is the age before which nothing refreshes it.
+	RefreshAge time.Duration
+	// LoadTime is how long its loader waited for the backend.
+	LoadTime time.Duration
+}
+
+// Present reports whether there is a value, however old.
+func (e *Entry) Present() bool { return e.Lifetime > 0 }
+
+// Expiry is when its lifetime ends.
+func (e *Entry) Expiry() time.Duration { return e.Stored + e.Lifetime }
+
+// LoadStarted is when the load that made its value began.
+func (e *Entry) LoadStarted() time.Duration { return e.Stored - e.LoadTime }
+
+// Health remembers a key's failed loads. A successful load resets it to zero.
+type Health struct {
+	Failures int
+	// RetryAt ends the backoff, and FailUntil the cached error.
+	RetryAt, FailUntil time.Duration
+}
+
+// BackingOff reports whether refreshes are suppressed after a failure.
+func (h Health) BackingOff(now time.Duration) bool { return now < h.RetryAt }
+
+// NewEntry draws the lifetime and refresh age of a value stored now.
+func (p *Policy) NewEntry(now, loadTime time.Duration, r Random) Entry {
+	e := Entry{Stored: now, LoadTime: loadTime, Lifetime: p.TTL + between(p.JitterLow, p.JitterHigh, r)}
+	if p.Align > 0 {
+		e.Lifetime += (p.Align - e.Expiry()%p.Align) % p.Align
+	}
+	e.RefreshAge = min(p.trigger.onset(p, e, r), e.Lifetime)
+	return e
+}
+
+// LongestLifetime bounds the lifetime that NewEntry draws.
+func (p *Policy) LongestLifetime() time.Duration { return p.TTL + p.JitterHigh + p.Align }
+
+// ServableUntil is the moment from which a present entry is no longer a hit.
+func (p *Policy) ServableUntil(e *Entry) time.Duration { return e.Expiry() + p.Grace }
+
+// Servable reports whether a read of the entry is a hit.
+func (p *Policy) Servable(e *Entry, now time.Duration) bool {
+	return e.Present() && now < p.ServableUntil(e)
+}
+
+// WantsRefresh tosses the coin for one read of a servable entry.
+func (p *Policy) WantsRefresh(e *Entry, now time.Duration, r Random) bool {
+	return now-e.Stored >= e.RefreshAge && p.toss(e, now, r)
+}
+
+func (p *Policy) toss(e *Entry, now time.Duration, r Random) bool {
+	return r.Float64() < p.Chance(e, now-e.Stored)
+}
+
+// Rescues reports whether stale_if_error lets the entry answer a request that would fail.
+func (p *Policy) Rescues(e *Entry, now time.Duration) bool {
+	return p.StaleIfError > 0 && e.Present() && now < p.ServableUntil(e)+p.StaleIfError
+}
+
+// MissPlan is how a hard miss goes on.
+type MissPlan uint8
+
+// The plans for a hard miss.
+const (
+	// LockThenLoad takes miss_lock or waits for its owner.
+	LockThenLoad MissPlan = iota
+	// LoadUnlocked goes straight to the limit and the backend.
+	LoadUnlocked
+	// FailAtOnce fails without a load, unless Rescues lets the old value answer.
+	FailAtOnce
+	// FailAndRefresh is FailAtOnce with a background refresh.
+	FailAndRefresh
+	// DegradeAndRefresh gives the degraded answer and refreshes in the background.
+	DegradeAndRefresh
+)
+
+// Miss decides what a request does when the entry is not servable.
+func (p *Policy) Miss(e *Entry, h Health, now time.Duration) MissPlan {
+	switch {
+	case now < h.FailUntil, h.BackingOff(now) && p.Rescues(e, now):
+		return FailAtOnce
+	case p.OnMiss == Fail:
+		return FailAndRefresh
+	case p.OnMiss == Degrade:
+		return DegradeAndRefresh
+	case p.MissLock == None, !p.LockExpired && e.Present():
+		return LoadUnlocked
+	}
+	return LockThenLoad
+}
+
+// RemembersFailures reports whether AfterFailure can change any decision.
+func (p *Policy) RemembersFailures() bool { return p.BackoffBase > 0 || p.ErrorTTL > 0 }
+
+// AfterFailure returns a key's health once another load has failed.
+func (p *Policy) AfterFailure(h Health, now time.Duration, r Random) Health {
+	h.Failures++
+	if p.BackoffBase > 0 {
+		ceiling := min(units.Clamp(math.Ldexp(float64(p.BackoffBase), min(h.Failures-1, 64))), p.BackoffMax)
+		h.RetryAt = now + between(ceiling/2, ceiling, r)
+	}
+	if p.ErrorTTL > 0 {
+		h.FailUntil = now + p.ErrorTTL
+	}
+	return h
+}
+
+// Stores reports whether a successful load's value is kept. A load is overtaken
+// when its key was invalidated after it started.
+func (p *Policy) Stores(overtaken bool) bool { return !overtaken || p.OnInvalidate == Store }
+
+// NextPoll returns the first poll, at or after now, of a waiter that last looked at `last`.
+func (p *Policy) NextPoll(last, now time.Duration) time.Duration {
+	return last + max((now-last+p.Poll-1)/p.Poll, 1)*p.Poll
+}
+
+// Postpone sets a periodic timer, which has fired or whose refresh has failed,
+// to the end of the backoff or else one period on.
+func (p *Policy) Postpone(e *Entry, h Health, now time.Duration, r Random) {
+	if e.RefreshAge = h.RetryAt - e.Stored; !h.BackingOff(now) {
+		e.RefreshAge = now - e.Stored + p.trigger.onset(p, *e, r)
+	}
+}
+
+// KeysToWarm returns how many of a class's hottest keys the warming job loads.
+func (p *Policy) KeysToWarm(keys int) int { return int(math.Ceil(p.Warm*float64(keys) - 1e-9)) }
+
+func between(low, high time.Duration, r Random) time.Duration {
+	if low == high {
+		return low
+	}
+	return low + time.Duration(r.Float64()*float64(high-low))
+}

@@ -1,0 +1,158 @@
+// Package strategies defines cache policies, their names, and every decision
+// that they make. It has no I/O, clock or randomness of its own: time and
+// chance come in as arguments, so the simulator and the load tester share it.
+package strategies
+
+import (
+	"time"
+)
+
+// Policy is a set of settings resolved for one key class. A zero duration or
+// count means that the setting is off. Build one with Resolve.
+type Policy struct {
+	TTL                   time.Duration
+	JitterLow, JitterHigh time.Duration
+	Align                 time.Duration
+	Grace                 time.Duration
+	StaleIfError          time.Duration
+
+	Refresh     Refresh
+	RefreshAt   [2]Age
+	Beta        float64
+	Curve       []CurvePoint
+	RefreshMode RefreshMode
+
+	RefreshLock, MissLock Scope
+	LockExpired           bool
+	Lease, Poll           time.Duration
+	WaitTimeout           time.Duration
+	OnWaitTimeout         Action
+	OnLoadError           Action
+
+	OnRefreshError          Action
+	BackoffBase, BackoffMax time.Duration
+	ErrorTTL                time.Duration
+	LoadTimeout             time.Duration
+
+	Limit      int
+	LimitScope Scope
+	WhenFull   Action
+
+	OnMiss       Action
+	OnInvalidate Action
+
+	Warm            float64
+	WarmConcurrency int
+
+	// Settings are those that were given and have a meaning, as resolved.
+	Settings Settings
+	// Coordinated says that instances must agree on a lock or a limit.
+	Coordinated bool
+
+	trigger trigger
+}
+
+// Scope is among whom a lock or a limit is shared.
+type Scope uint8
+
+// The scopes.
+const (
+	None Scope = iota
+	Instance
+	Fleet
+	// perCache resolves to Fleet for a shared cache and to Instance for local ones.
+	perCache
+)
+
+// RefreshMode says whether the caller that starts a refresh waits for it.
+type RefreshMode uint8
+
+// The refresh modes.
+const (
+	Background RefreshMode = iota
+	Inline
+)
+
+// Action is what a policy does at a fork. Each setting admits a few.
+type Action uint8
+
+// The actions.
+const (
+	Load       Action = iota // call the backend
+	Bypass                   // call the backend, and do not store
+	Wait                     // queue for a slot
+	Fail                     // answer with an error
+	Degrade                  // give the degraded answer
+	ShareError               // pass the owner's error to its waiters
+	Retry                    // let the first waiter become the owner
+	Keep                     // leave the entry
+	Delete                   // remove the entry
+	Store                    // store the value
+	Discard                  // do not store it
+)
+
+// Age is a point in an entry's life: a fixed time or a share of its own lifetime.
+type Age struct {
+	Fixed time.Duration
+	Share float64
+}
+
+func (a Age) of(lifetime time.Duration) time.Duration {
+	return a.Fixed + time.Duration(a.Share*float64(lifetime)+0.5)
+}
+
+// CurvePoint is one corner of a user's own refresh curve.
+type CurvePoint struct {
+	Age    Age
+	Chance float64
+}
+
+// Random is the source of chance for decisions.
+type Random interface {
+	// Float64 returns a uniform draw from [0, 1).
+	Float64() float64
+}
+
+// mechanisms are the things one has to build to ship a policy.
+var mechanisms = []struct {
+	name string
+	used func(*Policy) bool
+}{
+	{"jitter", func(p *Policy) bool { return p.JitterLow != 0 || p.JitterHigh != 0 }},
+	{"early refresh", func(p *Policy) bool { return p.Refresh != NoRefresh }},
+	{"grace", func(p *Policy) bool { return p.Grace > 0 }},
+	{"locks", hasLock},
+	{"fleet coordination", func(p *Policy) bool { return p.Coordinated }},
+	{"limit", hasLimit},
+	{"stale-if-error", func(p *Policy) bool { return p.StaleIfError > 0 }},
+	{"backoff", func(p *Policy) bool { return p.BackoffBase > 0 }},
+	{"error caching", func(p *Policy) bool { return p.ErrorTTL > 0 }},
+	{"non-blocking misses", func(p *Policy) bool { return p.OnMiss != Load }},
+	{"invalidation guard", func(p *Policy) bool { return p.OnInvalidate == Discard }},
+	{"warming", warms},
+}
+
+// Mechanisms names those that any of the policies uses.
+func Mechanisms(policies ...*Policy) []string {
+	names := []string{}
+	for _, mechanism := range mechanisms {
+		for _, p := range policies {
+			if mechanism.used(p) {
+				names = append(names, mechanism.name)
+				break
+			}
+		}
+	}
+	return names
+}
+
+func hasLock(p *Policy) bool     { return p.RefreshLock != None || p.MissLock != None }
+func hasMissLock(p *Policy) bool { return p.MissLock != None }
+func hasLimit(p *Policy) bool    { return p.Limit > 0 }
+func warms(p *Policy) bool       { return p.Warm > 0 }
+
+func refreshesOnRead(p *Policy) bool {
+	return p.Grace > 0 || p.Refresh != NoRefresh && p.Refresh != Periodic
+}
+
+func refreshes(p *Policy) bool { return p.Refresh != NoRefresh || p.Grace > 0 || p.OnMiss != Load }

@@ -1,0 +1,124 @@
+package strategies
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+)
+
+// defaultCapacity sizes an automatic limit when the backend states none.
+const defaultCapacity = 64
+
+// Environment is what a policy takes from the scenario around it.
+type Environment struct {
+	// TTL is the workload's.
+	TTL        time.Duration
+	Instances  int
+	LocalCache bool
+	// Capacity and Timeout are the backend's; 0 is none.
+	Capacity int
+	Timeout  time.Duration
+}
+
+// Layers are the sources of a policy's settings, each overriding those before.
+type Layers struct {
+	// Named come from strategy names. One whose mechanism is off is dropped.
+	Named Settings
+	// Written are the user's own. One whose mechanism is off is an error.
+	Written Settings
+	// Imposed are meant for every strategy. One whose mechanism is off is dropped.
+	Imposed Settings
+}
+
+// SettingError says which setting is at fault.
+type SettingError struct {
+	Key Key
+	Err error
+}
+
+func (e *SettingError) Error() string { return string(e.Key) + ": " + e.Err.Error() }
+
+func (e *SettingError) Unwrap() error { return e.Err }
+
+type resolver struct {
+	*Policy
+	env       Environment
+	autoLimit bool
+}
+
+// Resolve turns settings into a policy. Its error is a *SettingError.
+func Resolve(layers Layers, env Environment) (*Policy, error) {
+	given := Settings{}
+	for _, layer := range []Settings{layers.Named, layers.Written, layers.Imposed} {
+		maps.Copy(given, layer)
+	}
+	r, err := parse(given, env)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range table {
+		if s.needs.met == nil || s.needs.met(r.Policy) {
+			continue
+		}
+		// A mechanism switched off for every strategy takes its settings with it.
+		if _, written := layers.Written[s.Key]; written && !metWithout(s, layers, env) {
+			return nil, &SettingError{s.Key, fmt.Errorf("has no effect without %s; add that, or remove %s", s.needs.what, s.Key)}
+		}
+		delete(given, s.Key)
+	}
+	// Parsing again clears the settings that were dropped.
+	if r, err = parse(given, env); err != nil {
+		return nil, err
+	}
+	r.Settings, r.trigger = given, triggers[r.Refresh].trigger
+	return r.Policy, r.fitToFleet()
+}
+
+// metWithout reports whether the setting had its mechanism before anything was imposed.
+func metWithout(s Setting, layers Layers, env Environment) bool {
+	own := Settings{}
+	maps.Copy(own, layers.Named)
+	maps.Copy(own, layers.Written)
+	r, err := parse(own, env)
+	return err == nil && s.needs.met(r.Policy)
+}
+
+func parse(given Settings, env Environment) (*resolver, error) {
+	r := &resolver{Policy: &Policy{}, env: env}
+	for _, s := range table {
+		if err := s.set(r, cmp.Or(given[s.Key], s.Default)); err != nil {
+			return nil, &SettingError{s.Key, err}
+		}
+	}
+	return r, nil
+}
+
+// fitToFleet settles what depends on the number of instances and their caches.
+func (r *resolver) fitToFleet() error {
+	for _, lock := range []struct {
+		key   Key
+		scope *Scope
+	}{{"refresh_lock", &r.RefreshLock}, {"miss_lock", &r.MissLock}} {
+		switch {
+		case *lock.scope == Fleet && r.env.LocalCache:
+			return &SettingError{lock.key, errors.New("a fleet lock needs a shared cache; write cache: shared, or lock per instance")}
+		case *lock.scope == Fleet:
+			r.Coordinated = true
+		case *lock.scope == perCache && r.env.LocalCache:
+			*lock.scope = Instance
+		case *lock.scope == perCache:
+			*lock.scope, r.Coordinated = Fleet, r.Coordinated || r.env.Instances > 1
+		}
+	}
+	r.Coordinated = r.Coordinated || r.LimitScope == Fleet
+	if r.autoLimit {
+		if r.Limit = cmp.Or(r.env.Capacity, defaultCapacity); r.LimitScope == Instance {
+			r.Limit = (r.Limit + r.env.Instances - 1) / r.env.Instances
+		}
+		r.Settings["limit"] = Value(strconv.Itoa(r.Limit))
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package strategies
+
+import (
+	"time"
+)
+
+// Key names a policy setting.
+type Key string
+
+// Value is a setting as a scenario file writes it: "10%" or "[1s, 30s]".
+type Value string
+
+// Settings is a partial policy.
+type Settings map[Key]Value
+
+// Setting defines one key. The table below is the only list of them: the parser,
+// the schema and `stampede show` all read it.
+type Setting struct {
+	Key     Key
+	Default Value
+	Meaning string
+	// Choices lists the values, if they are a closed set.
+	Choices []string
+	// Whole marks a setting that all key classes share.
+	Whole bool
+
+	set func(*resolver, Value) error
+	// needs tells whether the mechanism that the setting belongs to is on.
+	needs need
+}
+
+type need struct {
+	met  func(*Policy) bool
+	what string
+}
+
+var (
+	needsRefreshAt = need{func(p *Policy) bool { return p.Refresh == Window || p.Refresh == Linear || p.Refresh == Periodic },
+		"refresh: window, linear or periodic"}
+	needsXFetch      = need{func(p *Policy) bool { return p.Refresh == XFetch }, "refresh: xfetch"}
+	needsCurve       = need{func(p *Policy) bool { return p.Refresh == Curve }, "refresh: curve"}
+	needsReadRefresh = need{refreshesOnRead, "a refresh that reads start (refresh or grace)"}
+	needsRefresh     = need{refreshes, "refresh, grace or on_miss"}
+	needsRetries     = need{func(p *Policy) bool { return refreshes(p) || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
+	needsLock        = need{hasLock, "refresh_lock or miss_lock"}
+	needsMissLock    = need{hasMissLock, "miss_lock"}
+	needsWaking      = need{func(p *Policy) bool { return hasMissLock(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
+		"miss_lock with waiters that are woken (those that poll always retry)"}
+	needsWaitTimeout = need{func(p *Policy) bool { return hasMissLock(p) && p.WaitTimeout > 0 }, "wait_timeout"}
+	needsLimit       = need{hasLimit, "limit"}
+	needsWarm        = need{warms, "warm"}
+)
+
+var lockScopes = []option[Scope]{{"none", None}, {"instance", Instance}, {"fleet", Fleet}, {"cache", perCache}}
+
+// table is in the order of resolution: shares of the TTL follow ttl.
+var table = []Setting{
+	Setting{Key: "ttl", Meaning: "An entry's lifetime, from when it is stored. The default is the workload's."}.
+		parsed(setTTL),
+	Setting{Key: "jitter", Default: "0", Meaning: "Adds to each lifetime a uniform draw from 0 to this, or from a range such as [-10%, 10%]."}.
+		parsed(setJitter),
+	Setting{Key: "align", Default: "none", Meaning: "Moves expiry up to a multiple of this on the clock."}.
+		duration(func(p *Policy) *time.Duration { return &p.Align }),
+	Setting{Key: "grace", Default: "0", Meaning: "An entry stays servable this long past expiry; every such read wants a refresh."}.
+		extension(func(p *Policy) *time.Duration { return &p.Grace }),
+	Setting{Key: "stale_if_error", Default: "0", Meaning: "For this long after it stops being servable, the old value answers a request that would fail."}.
+		extension(func(p *Policy) *time.Duration { return &p.StaleIfError }),
+
+	oneOf(Setting{Key: "refresh", Meaning: "What makes an entry refresh before it expires."},
+		func(p *Policy) *Refresh { return &p.Refresh }, triggerOptions()...),
+	Setting{Key: "refresh_at", Default: "80%", needs: needsRefreshAt, Meaning: "When refreshing begins: an age, a share of the entry's lifetime, or a range drawn once per entry."}.
+		parsed(setRefreshAt),
+	Setting{Key: "beta", Default: "1", needs: needsXFetch, Meaning: "How eager XFetch is: a read refreshes with chance exp(-time left / (beta × last load time))."}.
+		parsed(setBeta),
+	Setting{Key: "curve", Default: "none", needs: needsCurve, Meaning: "Rising [age, chance] points, such as [[80%, 0%], [100%, 50%]], joined by straight lines."}.
+		parsed(setCurve),
+	oneOf(Setting{Key: "refresh_mode", needs: needsReadRefresh, Meaning: "Whether the caller that starts a refresh waits for it."},
+		func(p *Policy) *RefreshMode { return &p.RefreshMode }, option[RefreshMode]{"background", Background}, option[RefreshMode]{"inline", Inline}),
+
+	oneOf(Setting{Key: "refresh_lock", Meaning: "One refresh per key in this scope; other callers take the current value."},
+		func(p *Policy) *Scope { return &p.RefreshLock }, lockScopes...),
+	oneOf(Setting{Key: "miss_lock", Meaning: "One load per key in this scope after a hard miss; other callers wait."},
+		func(p *Policy) *Scope { return &p.MissLock }, lockScopes...),
+	Setting{Key: "lock_expired", Default: "true", Choices: []string{"true", "false"}, needs: needsMissLock, Meaning: "If false, miss_lock covers absent entries only."}.
+		parsed(setLockExpired),
+	Setting{Key: "lease", Default: "none", needs: needsLock, Meaning: "A lock held this long admits a new owner; the old load runs on."}.
+		duration(func(p *Policy) *time.Duration { return &p.Lease }),
+	Setting{Key: "poll", Default: "none", needs: needsMissLock, Meaning: "Waiters read the cache and try the lock at this interval instead of being woken."}.
+		duration(func(p *Policy) *time.Duration { return &p.Poll }),
+	Setting{Key: "wait_timeout", Default: "none", needs: needsMissLock, Meaning: "How long a request waits for a lock's owner."}.
+		duration(func(p *Policy) *time.Duration { return &p.WaitTimeout }),
+	oneOf(Setting{Key: "on_wait_timeout", needs: needsWaitTimeout, Meaning: "What it does then: load, load without storing, or fail."},
+		func(p *Policy) *Action { return &p.OnWaitTimeout }, actions(Load, Bypass, Fail)...),
+	oneOf(Setting{Key: "on_load_error", needs: needsWaking, Meaning: "Woken waiters share the owner's error, or the first becomes the owner."},
+		func(p *Policy) *Action { return &p.OnLoadError }, actions(ShareError, Retry)...),
+
+	oneOf(Setting{Key: "on_refresh_error", needs: needsRefresh, Meaning: "Whether a failed refresh keeps or deletes the entry."},
+		func(p *Policy) *Action { return &p.OnRefreshError }, actions(Keep, Delete)...),
+	Setting{Key: "backoff", Default: "none", needs: needsRetries, Meaning: "[base, max]: after each failed load in a row, no refresh starts for a time that doubles."}.
+		parsed(setBackoff),
+	Setting{Key: "error_ttl", Default: "none", Meaning: "After a failed load, misses of that key fail at once for this long."}.
+		duration(func(p *Policy) *time.Duration { return &p.ErrorTTL }),
+	Setting{Key: "load_timeout", Meaning: "When a loader gives up. The default is the backend's timeout."}.
+		parsed(setLoadTimeout),
+
+	Setting{Key: "limit", Default: "none", Whole: true, Meaning: "Most loads at once over all keys. auto is the backend's capacity, or 64, divided among the instances."}.
+		parsed(setLimit),
+	oneOf(Setting{Key: "limit_scope", Whole: true, needs: needsLimit, Meaning: "Whether the limit is for each instance or for all together."},
+		func(p *Policy) *Scope { return &p.LimitScope }, option[Scope]{"instance", Instance}, option[Scope]{"fleet", Fleet}),
+	oneOf(Setting{Key: "when_full", needs: needsLimit, Meaning: "What a miss does when it finds no slot: wait in order, fail, or load regardless."},
+		func(p *Policy) *Action { return &p.WhenFull }, actions(Wait, Fail, Load)...),
+
+	oneOf(Setting{Key: "on_miss", Meaning: "A hard miss loads; or it fails or degrades at once, and loads in the background."},
+		func(p *Policy) *Action { return &p.OnMiss }, actions(Load, Fail, Degrade)...),
+	oneOf(Setting{Key: "on_invalidate", Meaning: "Whether a load that an invalidation overtook is stored."},
+		func(p *Policy) *Action { return &p.OnInvalidate }, actions(Store, Discard)...),
+	Setting{Key: "warm", Default: "none", Meaning: "A job loads this share of the hottest keys into an emptied cache."}.
+		parsed(setWarm),
+	Setting{Key: "warm_concurrency", Default: "8", Whole: true, needs: needsWarm, Meaning: "How many keys the job loads at a time."}.
+		parsed(setWarmConcurrency),
+}
+
+// Table returns every setting.
+func Table() []Setting { return table }
+
+// Keys returns every setting's key, in the order of the table.
+func Keys() []Key {
+	keys := make([]Key, len(table))
+	for i, setting := range table {
+		keys[i] = setting.Key
+	}
+	return keys
+}
+
+// Ordered returns the keys of s in the order of the table.
+func (s Settings) Ordered() (keys []Key) {
+	for _, setting := range table {
+		if _, ok := s[setting.Key]; ok {
+			keys = append(keys, setting.Key)
+		}
+	}
+	return keys
+}
