@@ -1,0 +1,103 @@
+package scenarios
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/workload"
+)
+
+// classDraft is a class as written.
+type classDraft struct {
+	Class
+	keys    int
+	zipf    float64
+	rate    rateSource
+	latency latencySource
+}
+
+var classForm = object(classDraft{Class: Class{Name: "default", Traffic: workload.Traffic{Spacing: workload.Poisson}, OnWrite: Invalidate}, keys: 1, zipf: 1},
+	key("name", "What reports, events and requirements call the class.", name, func(c *classDraft) *string { return &c.Name }),
+	key("rate", "Requests per second for the whole class.", rateForm, func(c *classDraft) *rateSource { return &c.rate }),
+	key("arrivals", "Whether requests come at random or evenly spaced.", choice(workload.Poisson, workload.Even), func(c *classDraft) *workload.Spacing { return &c.Spacing }),
+	key("users", "A closed loop in place of a rate: this many users each wait for an answer, think, and ask again.", count(1, MaxCrowd), func(c *classDraft) *int { return &c.Users }),
+	key("think", "The mean time that a user thinks.", positiveDuration, func(c *classDraft) *time.Duration { return &c.Think }),
+	key("keys", "How many keys there are.", count(1, MaxEntries), func(c *classDraft) *int { return &c.keys }),
+	key("zipf", "The key of rank r has weight 1/r^zipf; 0 is uniform.", convert(scalarOf("1.0", units.ParseNumber), atMost(MaxZipf)), func(c *classDraft) *float64 { return &c.zipf }),
+	key("ttl", "An entry's lifetime, and the age from which an answer counts as stale.", positiveDuration, func(c *classDraft) *time.Duration { return &c.TTL }).needed(),
+	key("latency", "How long one load takes on an idle backend.", latencyRef(), func(c *classDraft) *latencySource { return &c.latency }).needed(),
+	key("writes", "Changes at the source per second, spread over the keys as reads are.", rate, func(c *classDraft) *float64 { return &c.Writes }),
+	key("on_write", "Whether a write removes the key from every cache.", choice(Invalidate, Ignore), func(c *classDraft) *OnWrite { return &c.OnWrite }),
+)
+
+// checkTraffic makes sure that a class has one source of requests, and no
+// settings of another.
+func checkTraffic(n *node) error {
+	has := func(key string) bool { return n.child(key) != nil }
+	switch {
+	case has("rate") && has("users"):
+		return n.at("users").fault(errors.New("a closed loop sets its own rate; keep rate or users"))
+	case has("users") && !has("think"):
+		return n.fault(missing("think", duration.schema))
+	case !has("rate") && !has("users"):
+		return n.fault(missing("rate", rate.schema))
+	}
+	return cmp.Or(onlyWith(n, "users", "think"), onlyWith(n, "rate", "arrivals"))
+}
+
+func (b *builder) buildClasses() error {
+	if len(b.classes) == 0 {
+		return b.root.at("workload").fault(errors.New("has no classes; `stampede init` prints an example"))
+	}
+	entries := 0
+	for i, draft := range b.classes {
+		c, n := draft.value.Class, draft.node
+		if err := checkTraffic(n); err != nil {
+			return err
+		}
+		if len(b.classes) > 1 && n.child("name") == nil {
+			return n.fault(missing("name", name.schema))
+		}
+		if _, err := b.classIndex(c.Name); err == nil {
+			return n.at("name").fault(fmt.Errorf("two classes are called %s; rename one", text.Quote(c.Name)))
+		}
+		if entries += draft.value.keys * b.Caches(); entries > MaxEntries {
+			return n.at("keys").fault(fmt.Errorf("keys × caches come to %s, above the limit of %s; leave out the rarest keys, or simulate a share of the fleet",
+				units.Grouped(float64(entries)), units.Grouped(MaxEntries)))
+		}
+		var err error
+		if c.Latency, err = draft.value.latency(b); err != nil {
+			return err
+		}
+		if draft.value.rate != nil {
+			if c.Rate, err = draft.value.rate(b); err != nil {
+				return err
+			}
+			if b.rateSteps += c.Rate.Len(); b.rateSteps > MaxRateSteps {
+				return n.at("rate").fault(tooManySteps())
+			}
+		}
+		c.Class, c.Popularity = i, workload.Zipf(draft.value.keys, draft.value.zipf)
+		c.Typical = workload.TypicalOf(c.Latency)
+		c.LatencyText = strings.TrimSuffix(strings.TrimPrefix(n.child("latency").flow(), "{"), "}")
+		b.Classes = append(b.Classes, c)
+	}
+	return nil
+}
+
+func (b *builder) classIndex(name string) (int, error) {
+	if i := slices.IndexFunc(b.Classes, func(c Class) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+		return i, nil
+	}
+	var names []string
+	for i := range b.Classes {
+		names = append(names, b.Classes[i].Name)
+	}
+	return 0, fmt.Errorf("unknown class %s; %s", text.Quote(name), text.Suggest(name, names))
+}

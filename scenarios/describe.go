@@ -1,0 +1,102 @@
+package scenarios
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/strategies"
+)
+
+// Describe returns the scenario as results record it.
+func (s *Scenario) Describe() metrics.Scenario {
+	d := metrics.Scenario{
+		Name: s.Name, Description: s.Description, Duration: s.Duration.Seconds(), Seed: uint64(s.Seed), Runs: s.Runs,
+		Instances: s.Instances, Cache: string(s.Cache), Start: string(s.Start), Capacity: s.Backend.Capacity,
+		Source: s.document.YAML(),
+	}
+	for i, c := range s.Classes {
+		demand := s.Demand(i)
+		d.Classes = append(d.Classes, metrics.ScenarioClass{
+			Name: c.Name, Keys: c.Popularity.Keys, Zipf: c.Popularity.Exponent, TTL: c.TTL.Seconds(), Latency: c.LatencyText, Writes: c.Writes,
+			MeanRate: units.Round(demand.Total(0, s.Duration)/s.Duration.Seconds(), 9), PeakRate: demand.Peak(s.Duration),
+		})
+	}
+	for _, e := range s.Events {
+		d.Events = append(d.Events, metrics.ScenarioEvent{At: e.At.Seconds(), For: e.For.Seconds(), Label: e.Label})
+	}
+	return d
+}
+
+// Summarize returns a strategy's definition with the results of its runs.
+func (s *Scenario) Summarize(strategy *Strategy, runs []metrics.Run) metrics.Strategy {
+	summary := metrics.Strategy{
+		Name: strategy.Name, Settings: differences(strategy.Settings, nil), Mechanisms: strategies.Mechanisms(strategy.Policies...),
+	}
+	for i, p := range strategy.Policies {
+		summary.Coordinated = summary.Coordinated || p.Coordinated
+		summary.Classes = append(summary.Classes, metrics.StrategyClass{
+			Name: s.Classes[i].Name, Overrides: differences(p.Settings, strategy.Settings),
+			RefreshChance: refreshChance(p, s.Classes[i].Typical().Median),
+		})
+	}
+	summary.Record(runs, s.Require)
+	return summary
+}
+
+func differences(settings, base strategies.Settings) map[string]string {
+	differing := map[string]string{}
+	for key, value := range settings {
+		if base[key] != value {
+			differing[string(key)] = string(value)
+		}
+	}
+	return differing
+}
+
+// midpoint makes every draw the middle of its range.
+type midpoint struct{}
+
+func (midpoint) Float64() float64 { return 0.5 }
+
+// refreshChance traces a typical entry: median load time, and mid-range draws.
+func refreshChance(p *strategies.Policy, loadTime time.Duration) (points []metrics.Chance) {
+	const steps = 74
+	e := p.NewEntry(0, loadTime, midpoint{})
+	onset := p.Onset(&e)
+	ages := []time.Duration{0, max(onset-1, 0)}
+	for i := 0; i < steps && onset < e.Lifetime; i++ {
+		ages = append(ages, onset+time.Duration(float64(e.Lifetime-onset)*float64(i)/steps))
+	}
+	if ages = append(ages, e.Lifetime-1); p.Grace > 0 {
+		ages = append(ages, e.Lifetime, e.Lifetime+min(p.Grace, e.Lifetime))
+	}
+	for _, age := range slices.Compact(ages) {
+		points = append(points, metrics.Chance{Age: units.Round(age.Seconds(), 7), Chance: units.Round(p.Chance(&e, age), 4)})
+	}
+	return points
+}
+
+// Frame returns what a recorder must know of a strategy's runs. Without charts,
+// it keeps no time series.
+func (s *Scenario) Frame(strategy *Strategy, charts bool) metrics.Frame {
+	// The close-up shows a few slow loads on either side of the peak.
+	const loadsInCloseup = 6
+	frame := metrics.Frame{Duration: s.Duration, Capacity: s.Backend.Capacity, CanFail: s.CanFail(strategy)}
+	for i := range s.Classes {
+		frame.TTLs = append(frame.TTLs, s.Classes[i].TTL)
+		if charts {
+			typical := s.Classes[i].Typical()
+			slow := min(typical.P99, 4*typical.Mean, s.Duration)
+			frame.Closeup = max(frame.Closeup, min(loadsInCloseup*slow, s.Duration), time.Millisecond)
+		}
+	}
+	for _, e := range s.Events {
+		if frame.Incident == nil {
+			frame.Incident = &metrics.Span{From: e.At}
+		}
+		frame.Incident.To = max(frame.Incident.To, e.At+e.For)
+	}
+	return frame
+}

@@ -1,0 +1,26 @@
+package scenarios
+
+// The limits on a scenario. Each is checked before anything is allocated for it.
+const (
+	MaxFileSize = 8 << 20
+	MaxValues   = 1_000_000
+	MaxDepth    = 32
+
+	// MaxEntries bounds keys × caches; a run needs 64 bytes for each.
+	MaxEntries    = 50_000_000
+	MaxInstances  = 100_000
+	MaxRuns       = 1000
+	MaxClasses    = 100
+	MaxStrategies = 100
+	MaxEvents     = 1000
+	// MaxRateSteps bounds the steps that stages, ramps and waves are cut into.
+	MaxRateSteps = 2_000_000
+	// MaxCrowd bounds a burst, a closed loop's users, and the backend's capacity and queue.
+	MaxCrowd   = 10_000_000
+	MaxRetries = 100
+	MaxZipf    = 100
+	MaxFactor  = 1e6
+
+	MaxNameLength        = 200
+	MaxDescriptionLength = 5000
+)

@@ -1,0 +1,38 @@
+package scenarios
+
+import (
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+)
+
+type classRequirement struct {
+	class, requirement string
+}
+
+const requirementExample = "peak_concurrency <= 64"
+
+var requirementForm = either("a bound such as "+requirementExample+", or {class: …, require: …}",
+	alternative[metrics.Requirement]{isShape(scalar), scalarOf(requirementExample, metrics.ParseRequirement)},
+	alternative[metrics.Requirement]{isShape(mapping), convert(object(classRequirement{},
+		key("class", "The key class that the bound is about.", name, func(r *classRequirement) *string { return &r.class }).needed(),
+		key("require", "The bound.", scalarOf(requirementExample, func(s string) (string, error) { return strings.TrimSpace(s), nil }),
+			func(r *classRequirement) *string { return &r.requirement }).needed(),
+	), func(r classRequirement, _ *node) (metrics.Requirement, error) {
+		return metrics.ParseRequirement(r.class + "." + r.requirement)
+	})},
+)
+
+func (b *builder) buildRequirements() error {
+	for _, r := range b.require {
+		if r.value.Class != "" {
+			class, err := b.classIndex(r.value.Class)
+			if err != nil {
+				return r.node.fault(err)
+			}
+			r.value.Class = b.Classes[class].Name
+		}
+		b.Require = append(b.Require, r.value)
+	}
+	return nil
+}

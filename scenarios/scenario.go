@@ -1,0 +1,202 @@
+// Package scenarios reads, checks and resolves scenario files, and holds the
+// built-in ones.
+//
+// A Document is the YAML as written, with command-line overrides applied.
+// Building it gives a Scenario, in which every default is filled in and every
+// strategy is resolved, so that nothing later can meet bad input.
+package scenarios
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/strategies"
+	"github.com/stampede/stampede/workload"
+)
+
+// Scenario is a checked and resolved scenario. Runs share it and only read it.
+type Scenario struct {
+	Name, Description string
+	Duration          time.Duration
+	Seed              workload.Seed
+	Runs              int
+	Instances         int
+	Cache             Cache
+	Start             Start
+	Classes           []Class
+	// Trace feeds the classes that have neither a rate nor users. It may be nil.
+	Trace   workload.Trace
+	Backend Backend
+	Clients Clients
+	// Events are in time order, and in file order within an instant.
+	Events     []Event
+	Strategies []Strategy
+	Require    []metrics.Requirement
+	// Warnings say where the scenario may not show what was meant, and the fix.
+	Warnings []string
+
+	document *Document
+}
+
+// Cache says whether instances share one cache.
+type Cache string
+
+// The kinds of cache.
+const (
+	Shared Cache = "shared"
+	Local  Cache = "local"
+)
+
+// Start is the state of the caches at time 0.
+type Start string
+
+// The starts.
+const (
+	Steady Start = "steady"
+	Filled Start = "filled"
+	Cold   Start = "cold"
+)
+
+// OnWrite says whether caches hear of a write.
+type OnWrite string
+
+// The reactions to a write.
+const (
+	Invalidate OnWrite = "invalidate"
+	Ignore     OnWrite = "ignore"
+)
+
+// Class is a set of keys with one kind of traffic, TTL and latency.
+type Class struct {
+	Name string
+	// Traffic has the rate with its events applied. Its Rate is nil for a closed
+	// loop or a trace.
+	workload.Traffic
+	// Users make a closed loop: each thinks, asks, and waits for the answer.
+	Users int
+	Think time.Duration
+	// Pace is the product of the rate events; it divides a closed loop's think time.
+	Pace *workload.Curve
+
+	TTL     time.Duration
+	Latency workload.Latency
+	// LatencyText is the latency as the file wrote it.
+	LatencyText string
+	Typical     func() workload.Typical
+	// Slowdown and ErrorChance apply to loads by the time that they start.
+	Slowdown, ErrorChance *workload.Curve
+
+	Writes  float64
+	OnWrite OnWrite
+}
+
+// DrawLoad draws how much work a load that starts now needs, and whether it then fails.
+func (c *Class) DrawLoad(now time.Duration, r *workload.Random) (work time.Duration, fails bool) {
+	work = c.Latency.Draw(r)
+	if factor := c.Slowdown.At(now); factor != 1 {
+		work = units.Clamp(float64(work) * factor)
+	}
+	chance := c.ErrorChance.At(now)
+	return work, chance > 0 && r.Float64() < chance
+}
+
+// NextAsk draws when a closed-loop user who starts to think now asks again.
+func (c *Class) NextAsk(now time.Duration, r *workload.Random) time.Duration {
+	return c.Pace.Reach(now, r.ExpFloat64()*c.Think.Seconds())
+}
+
+// Demand returns the requests per second over time: for a closed loop as if
+// nobody waited, and for a trace its mean.
+func (s *Scenario) Demand(class int) *workload.Curve {
+	switch c := &s.Classes[class]; {
+	case c.Rate != nil:
+		return c.Rate
+	case c.Users > 0:
+		return c.Pace.Times(workload.Constant(float64(c.Users) / c.Think.Seconds()))
+	}
+	return workload.Constant(float64(s.Trace.Reads(class)) / s.Trace.Span().Seconds())
+}
+
+// Overload is how a backend copes with more loads than its capacity.
+type Overload string
+
+// The ways to cope.
+const (
+	Queue Overload = "queue"
+	Share Overload = "share"
+)
+
+// Backend is the server that loads go to. The zero value is unlimited and never fails.
+type Backend struct {
+	Capacity int
+	Overload Overload
+	// Queue bounds the loads beyond capacity, if Bounded.
+	Queue   int
+	Bounded bool
+	Timeout time.Duration
+	// Cancel says that the backend stops work that its loader has given up.
+	Cancel bool
+	Errors float64
+}
+
+// Clients is how callers behave. The zero value is patient and never retries.
+type Clients struct {
+	Timeout    time.Duration
+	Retries    int
+	RetryDelay time.Duration
+}
+
+// Strategy is a named policy, resolved for each class.
+type Strategy struct {
+	Name string
+	// Settings are those that hold unless a class overrides them.
+	Settings strategies.Settings
+	Policies []*strategies.Policy
+}
+
+// Caches is the number of caches.
+func (s *Scenario) Caches() int {
+	if s.Cache == Local {
+		return s.Instances
+	}
+	return 1
+}
+
+// Entries is the most entries that all caches can hold together.
+func (s *Scenario) Entries() (entries int) {
+	for i := range s.Classes {
+		entries += s.Classes[i].Popularity.Keys * s.Caches()
+	}
+	return entries
+}
+
+// Has reports whether any event is of one of the kinds.
+func (s *Scenario) Has(kinds ...EventKind) bool {
+	return slices.ContainsFunc(s.Events, func(e Event) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+// HasWrites reports whether the source of any key changes.
+func (s *Scenario) HasWrites() bool {
+	return s.Trace != nil && s.Trace.HasWrites() || slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Writes > 0 })
+}
+
+// CanFail reports whether any request can end in an error under a strategy.
+func (s *Scenario) CanFail(strategy *Strategy) bool {
+	return s.Backend.Errors > 0 || s.Backend.Bounded || s.Clients.Timeout > 0 || s.Has(Errors, Crash) ||
+		slices.ContainsFunc(strategy.Policies, func(p *strategies.Policy) bool {
+			return p.LoadTimeout > 0 || p.WhenFull == strategies.Fail || p.OnWaitTimeout == strategies.Fail || p.OnMiss == strategies.Fail
+		})
+}
+
+// RunIn is how much of a trace a steady start spends unrecorded: the longest TTL
+// of its classes. Time 0 is the end of it.
+func (s *Scenario) RunIn() (runIn time.Duration) {
+	for i := range s.Classes {
+		if c := &s.Classes[i]; s.Start == Steady && c.Rate == nil && c.Users == 0 {
+			runIn = max(runIn, c.TTL)
+		}
+	}
+	return runIn
+}

@@ -1,0 +1,64 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/strategies"
+)
+
+// warn lists what is valid but unlikely to show what the user meant.
+func (b *builder) warn() {
+	for i := range b.Classes {
+		b.warnOfNoExpiry(i)
+		b.warnOfUnboundedTail(&b.Classes[i])
+	}
+	if b.Has(Deploy) && b.Cache == Shared {
+		b.Warnings = append(b.Warnings, "A deploy leaves a shared cache as it is, so it changes nothing here. "+
+			"For per-instance caches set cache: local; for a release that renames its keys use {flush: 100%, planned: true}.")
+	}
+	if b.Backend.Cancel && !b.Has(Crash) && !b.anyPolicy(func(p *strategies.Policy) bool { return p.LoadTimeout > 0 }) {
+		b.Warnings = append(b.Warnings, "backend.cancel changes nothing, because no loader gives up. Set backend.timeout.")
+	}
+}
+
+func (b *builder) anyPolicy(test func(*strategies.Policy) bool) bool {
+	return slices.ContainsFunc(b.Strategies, func(s Strategy) bool { return slices.ContainsFunc(s.Policies, test) })
+}
+
+func (b *builder) subject(c *Class) string {
+	if len(b.Classes) == 1 {
+		return ""
+	}
+	return " of class " + c.Name
+}
+
+func (b *builder) warnOfNoExpiry(class int) {
+	// In a steady start keys expire in turn, so a few expiries fall in any run that has many.
+	const enoughExpiries = 10
+	c := &b.Classes[class]
+	ttl := c.TTL
+	for _, s := range b.Strategies {
+		if p := s.Policies[class]; p.Refresh == strategies.NoRefresh {
+			ttl = max(ttl, p.TTL)
+		}
+	}
+	aboutLoss := b.Has(Flush, Crash, Deploy, CacheDown) || b.HasWrites() || b.Start == Cold && b.Has(Burst)
+	staggered := b.Start == Steady && float64(c.Popularity.Keys*b.Caches())*float64(b.Duration)/float64(ttl) >= enoughExpiries
+	if b.Duration <= ttl && !aboutLoss && !staggered {
+		b.Warnings = append(b.Warnings, fmt.Sprintf("The run is too short to be sure of an expiry%s: it lasts %s and the TTL is %s. Raise duration, as with --set duration=%s.",
+			b.subject(c), units.Duration(b.Duration), units.Duration(ttl), units.Duration(units.Clamp(10*float64(ttl)))))
+	}
+}
+
+func (b *builder) warnOfUnboundedTail(c *Class) {
+	for _, r := range b.Require {
+		onMaximum := r.Metric == metrics.DataAgeMax || r.Metric == metrics.WaitMax && b.Clients.Timeout == 0
+		if onMaximum && (r.Class == "" || r.Class == c.Name) && c.Latency.Longest() == units.Never && b.Backend.Timeout == 0 {
+			b.Warnings = append(b.Warnings, fmt.Sprintf("%q bounds a maximum, but the latency%s has no upper bound, so a long enough run would fail it. Add max to the latency, or bound a percentile.",
+				r.Text, b.subject(c)))
+		}
+	}
+}

@@ -1,0 +1,77 @@
+// Package queue holds the simulator's event queues. They are typed and free of
+// pointers, because container/heap's interface calls and the garbage
+// collector's scanning would cost more than the model itself.
+package queue
+
+import (
+	"time"
+
+	"github.com/stampede/stampede/internal/units"
+)
+
+// Heap yields values in order of time, and in order of arrival within an instant.
+// The zero Heap is empty.
+type Heap[T comparable] struct {
+	items  []timed[T]
+	pushed uint32
+}
+
+type timed[T comparable] struct {
+	at    time.Duration
+	order uint32
+	value T
+}
+
+func (a *timed[T]) before(b *timed[T]) bool {
+	// The difference stays right when the counter wraps.
+	return a.at < b.at || a.at == b.at && int32(a.order-b.order) < 0
+}
+
+// Len is the number of values held.
+func (h *Heap[T]) Len() int { return len(h.items) }
+
+// First returns the earliest time, or units.Never.
+func (h *Heap[T]) First() time.Duration {
+	if len(h.items) == 0 {
+		return units.Never
+	}
+	return h.items[0].at
+}
+
+// Front returns the earliest value.
+func (h *Heap[T]) Front() T { return h.items[0].value }
+
+// Push adds a value.
+func (h *Heap[T]) Push(at time.Duration, value T) {
+	item := timed[T]{at, h.pushed, value}
+	h.pushed++
+	h.items = append(h.items, item)
+	h.raise(len(h.items)-1, item)
+}
+
+func (h *Heap[T]) raise(hole int, item timed[T]) {
+	for hole > 0 && item.before(&h.items[(hole-1)/2]) {
+		h.items[hole] = h.items[(hole-1)/2]
+		hole = (hole - 1) / 2
+	}
+	h.items[hole] = item
+}
+
+// Pop removes and returns the earliest value.
+func (h *Heap[T]) Pop() T {
+	first, last := h.items[0].value, h.items[len(h.items)-1]
+	h.items = h.items[:len(h.items)-1]
+	items, hole := h.items, 0
+	if len(items) == 0 {
+		return first
+	}
+	// Sinking the hole to a leaf first saves a comparison per level.
+	for child := 1; child < len(items); child = 2*hole + 1 {
+		if child+1 < len(items) && items[child+1].before(&items[child]) {
+			child++
+		}
+		items[hole], hole = items[child], child
+	}
+	h.raise(hole, last)
+	return first
+}
