@@ -12,9 +12,10 @@ import (
 type Policy struct {
 	TTL                   time.Duration
 	JitterLow, JitterHigh time.Duration
-	Align                 time.Duration
-	Grace                 time.Duration
-	StaleIfError          time.Duration
+	// Align counts its multiples from Epoch on the caller's clock.
+	Align, Epoch time.Duration
+	Grace        time.Duration
+	StaleIfError time.Duration
 
 	Refresh     Refresh
 	RefreshAt   [2]Age

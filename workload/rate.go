@@ -134,11 +134,15 @@ func (c *Curve) Reach(from time.Duration, amount float64) time.Duration {
 			from, amount = c.starts[i], target-c.totals[i]
 		}
 	}
-	wait := amount / c.values[i] * 1e9
-	if !(wait < float64(units.Never/2)) { // also when the rate is zero
-		return units.Never
+	return Later(from, amount/c.values[i])
+}
+
+// Later returns the moment so many seconds after from, or units.Never if that is out of range.
+func Later(from time.Duration, seconds float64) time.Duration {
+	if wait := seconds * 1e9; wait < float64(units.Never/2) { // false for NaN too
+		return from + time.Duration(wait+0.5)
 	}
-	return from + time.Duration(wait+0.5)
+	return units.Never
 }
 
 // seconds is Duration.Seconds without its division, for inner loops.

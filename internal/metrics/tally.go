@@ -30,6 +30,9 @@ type Value struct {
 // Count adds to a plain counter.
 func (t *Tally) Count(id ID, n int64) { t.counts[id] += n }
 
+// Counted returns a plain counter's value so far.
+func (t *Tally) Counted(id ID) int64 { return t.counts[id] }
+
 // Hit records a request that was answered from the cache at once.
 func (t *Tally) Hit(now time.Duration, v Value) {
 	t.counts[Hits]++

@@ -65,11 +65,13 @@ func New(config scenarios.Backend) *Server {
 	return &Server{config: config, cancelled: map[Ticket]bool{}}
 }
 
+// HasRoom reports whether another load would run at full speed.
+func (s *Server) HasRoom() bool { return s.config.Capacity == 0 || s.active < s.config.Capacity }
+
 // Submit offers a load that needs this much time at full speed.
 func (s *Server) Submit(now time.Duration, id ID, work time.Duration) (Ticket, Admission) {
-	j, beyond := job{id, s.next}, s.active+s.queued-s.config.Capacity
-	full := s.config.Capacity > 0 && beyond >= 0
-	if full && s.config.Bounded && beyond >= s.config.Queue {
+	j, full := job{id, s.next}, !s.HasRoom()
+	if full && s.config.Bounded && s.active+s.queued-s.config.Capacity >= s.config.Queue {
 		return 0, Refused
 	}
 	s.next++

@@ -1,0 +1,142 @@
+package queue
+
+import (
+	"math/bits"
+	"time"
+)
+
+const (
+	digitBits   = 6
+	wheelLevels = 11 // of 6 bits, to cover any time
+	// A bucket this small goes straight to the heap instead of being split.
+	smallBucket = 24
+	chunkSize   = 31
+)
+
+// Wheel yields values in order of time, at a cost that does not grow with their
+// number. The order within an instant is repeatable but arbitrary.
+//
+// A heap of a million keys misses the processor's cache at every level. The
+// wheel is a radix queue: far values lie unsorted in buckets, each of which is
+// split, in one sequential pass, only when its time comes near.
+type Wheel[T comparable] struct {
+	// near holds every value up to edge.
+	near Heap[T]
+	edge time.Duration
+	// A later value lies at the level of the highest digit in which it differs from edge.
+	buckets  [wheelLevels][1 << digitBits]*chunk[T]
+	occupied [wheelLevels]uint64
+	spare    *chunk[T]
+	size     int
+}
+
+type chunk[T comparable] struct {
+	next  *chunk[T]
+	used  int
+	items [chunkSize]dated[T]
+}
+
+type dated[T comparable] struct {
+	at    time.Duration
+	value T
+}
+
+// Len is the number of values held.
+func (w *Wheel[T]) Len() int { return w.size }
+
+// Push adds a value.
+func (w *Wheel[T]) Push(at time.Duration, value T) {
+	w.size++
+	w.place(at, value)
+}
+
+func (w *Wheel[T]) place(at time.Duration, value T) {
+	if at <= w.edge {
+		w.near.Push(at, value)
+		return
+	}
+	level := uint(bits.Len64(uint64(at^w.edge))-1) / digitBits
+	digit := uint(at>>(level*digitBits)) % (1 << digitBits)
+	c := w.buckets[level][digit]
+	if c == nil || c.used == chunkSize {
+		fresh := w.spare
+		if fresh == nil {
+			fresh = new(chunk[T])
+		}
+		w.spare, fresh.next, fresh.used = fresh.next, c, 0
+		c, w.buckets[level][digit] = fresh, fresh
+		w.occupied[level] |= 1 << digit
+	}
+	c.items[c.used] = dated[T]{at, value}
+	c.used++
+}
+
+// First returns the earliest time, or units.Never.
+func (w *Wheel[T]) First() time.Duration {
+	if w.near.Len() == 0 && w.size > 0 {
+		w.turn()
+	}
+	return w.near.First()
+}
+
+// Pop removes and returns the value whose time First gave.
+func (w *Wheel[T]) Pop() T {
+	w.size--
+	return w.near.Pop()
+}
+
+// turn splits the earliest buckets until the heap has something.
+func (w *Wheel[T]) turn() {
+	for w.near.Len() == 0 {
+		level := 0
+		for w.occupied[level] == 0 {
+			level++
+		}
+		digit, shift := bits.TrailingZeros64(w.occupied[level]), level*digitBits
+		c := w.take(level, digit)
+		w.edge = (w.edge>>shift&^(1<<digitBits-1) | time.Duration(digit)) << shift
+		if c.next == nil && c.used <= smallBucket {
+			w.edge += 1<<shift - 1
+		}
+		w.drain(c, nil)
+	}
+}
+
+func (w *Wheel[T]) take(level, digit int) *chunk[T] {
+	c := w.buckets[level][digit]
+	w.buckets[level][digit] = nil
+	w.occupied[level] &^= 1 << digit
+	return c
+}
+
+// drain places a bucket's values anew, less any that keep rejects.
+func (w *Wheel[T]) drain(c *chunk[T], keep func(time.Duration, T) bool) {
+	for c != nil {
+		for _, item := range c.items[:c.used] {
+			if keep == nil || keep(item.at, item.value) {
+				w.place(item.at, item.value)
+			} else {
+				w.size--
+			}
+		}
+		next := c.next
+		c.next, w.spare = w.spare, c
+		c = next
+	}
+}
+
+// Prune drops the values that keep rejects.
+func (w *Wheel[T]) Prune(keep func(time.Duration, T) bool) {
+	near := w.near
+	w.near, w.size = Heap[T]{}, w.size-near.Len()
+	for _, item := range near.items {
+		if keep(item.at, item.value) {
+			w.Push(item.at, item.value)
+		}
+	}
+	for level := range w.buckets {
+		for digit := range w.buckets[level] {
+			w.drain(w.take(level, digit), keep)
+		}
+	}
+}
