@@ -1,0 +1,183 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/backend"
+	"github.com/stampede/stampede/sim/queue"
+	"github.com/stampede/stampede/workload"
+)
+
+const (
+	never = units.Never
+	// stepsPerCheckpoint keeps checkpoints about a millisecond apart.
+	stepsPerCheckpoint = 4096
+)
+
+// engine is the state of one run.
+type engine struct {
+	scenario *scenarios.Scenario
+	strategy *scenarios.Strategy
+	seed     workload.Seed
+	random   streams
+	recorder *metrics.Recorder
+
+	// now is the clock's time as a plain number; the clock catches up at checkpoints.
+	now, end    time.Duration
+	clock       *clockwork.FakeClock
+	clockShows  time.Duration
+	interrupted func() error
+	steps       int
+	err         error
+	collapsedAt time.Duration
+	// halted ends a run-in, which leaves its work under way.
+	halted bool
+
+	classes []*class
+	cells   []cell
+	caches  int
+	calls   callArena
+	server  *backend.Server
+	locks   lockTable
+	slots   []slotPool
+	jobs    map[callID]*warmJob
+
+	// What is due, by priority within an instant after the backend's completions.
+	timers     queue.Heap[timer]
+	wakes      queue.Wheel[wake]
+	happenings queue.Heap[*happening]
+	feeds      []*feed
+
+	skipper
+	crowds
+	pruneAbove int
+}
+
+type streams struct {
+	instances, backend, policy, events, skipping, writes, users *workload.Random
+}
+
+// newEngine allocates its own cells unless it is given those of another engine.
+func newEngine(ctx context.Context, s *scenarios.Scenario, strategy *scenarios.Strategy, seed workload.Seed, options Options, cells []cell) *engine {
+	if cells == nil {
+		cells = make([]cell, s.Entries())
+	}
+	e := &engine{
+		scenario: s, strategy: strategy, seed: seed, end: s.Duration, clock: options.Clock, interrupted: ctx.Err,
+		recorder: metrics.NewRecorder(s.Frame(strategy, options.Charts)), server: backend.New(s.Backend),
+		cells: cells, caches: s.Caches(), skipper: skipper{skipping: !options.EveryRequest},
+		random: streams{
+			instances: seed.Stream(workload.ForInstances), backend: seed.Stream(workload.ForBackend),
+			policy: seed.Stream(workload.ForPolicy), events: seed.Stream(workload.ForEvents),
+			skipping: seed.Stream(workload.ForSkipping), writes: seed.Stream(workload.ForWrites), users: seed.Stream(workload.ForUsers),
+		},
+	}
+	e.locks = lockTable{instancesPerCache: s.Instances / e.caches, activities: make([]activity, 1), crowded: map[lockKey]*lock{}}
+	e.makeClasses()
+	e.makeSlots()
+	return e
+}
+
+// run handles everything that is due, until nothing is or the run is cut short.
+func (e *engine) run() {
+	for !e.halted && e.step() {
+		if e.steps++; e.steps >= stepsPerCheckpoint && !e.checkpoint() {
+			return
+		}
+	}
+}
+
+// step handles what is due first, and reports whether there was anything.
+func (e *engine) step() bool {
+	finish, timer, wake, happening := e.server.Next(), e.timers.First(), e.wakes.First(), e.happenings.First()
+	first := min(finish, timer, wake, happening)
+	f, arrival, following := e.firstFeed()
+	switch {
+	case arrival < first:
+		e.deliver(f, min(first-1, following))
+	case first == never:
+		return false
+	case first == finish:
+		e.now = first
+		e.finishLoad()
+	case first == timer:
+		e.fire(first, e.timers.Pop())
+	case first == wake:
+		e.wakeUp(first, e.wakes.Pop())
+	default:
+		e.now = first
+		e.happenings.Pop().do()
+	}
+	e.replan()
+	return true
+}
+
+// checkpoint does what is too slow for every step, and reports whether to go on.
+func (e *engine) checkpoint() bool {
+	e.steps = 0
+	e.showTime(min(e.now, e.end))
+	if e.calls.live > MaxOutstanding {
+		e.collapsedAt = max(e.now, 1)
+		return false
+	}
+	e.pruneWakes()
+	e.reviewSkipping()
+	return !e.stopped()
+}
+
+// stopped reports whether the run has failed or been interrupted.
+func (e *engine) stopped() bool {
+	if e.err == nil {
+		e.err = e.interrupted()
+	}
+	return e.err != nil
+}
+
+func (e *engine) showTime(t time.Duration) {
+	if e.clock != nil {
+		e.clock.Advance(t - e.clockShows)
+		e.clockShows = t
+	}
+}
+
+// stopArrivals ends the traffic. Work under way goes on.
+func (e *engine) stopArrivals() {
+	e.end = e.now
+	for _, cl := range e.classes {
+		e.stopSkipping(cl)
+	}
+	e.feeds, e.wakes = nil, queue.Wheel[wake]{}
+}
+
+// close gives every request still waiting its outcome, and returns the metrics.
+func (e *engine) close() metrics.Run {
+	if e.collapsedAt > 0 {
+		e.stopArrivals()
+		e.failCrowds()
+	}
+	for _, c := range e.calls.all() {
+		cl := e.classes[c.class]
+		if c.stage == loading && !c.is(unrecorded) {
+			cl.tally.LoadEnded(e.now-c.since, c.is(refreshing), true)
+		}
+		if c.is(awaited) {
+			cl.tally.Failed(e.now, e.now-c.arrived)
+			if e.collapsedAt == 0 {
+				cl.tally.Count(metrics.Stranded, 1)
+			}
+		}
+	}
+	for _, cl := range e.classes {
+		e.countSkipped(cl)
+	}
+	e.showTime(e.scenario.Duration)
+	run := e.recorder.Finish(e.now)
+	run.CollapsedAt = e.collapsedAt
+	return run
+}

@@ -1,0 +1,230 @@
+package sim
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/strategies"
+	"github.com/stampede/stampede/workload"
+)
+
+// A steady start is the end of a run-in: a second engine, unrecorded and always
+// skipping, on a backend that keeps up.
+//
+// A busy key cycles like a clock and never forgets its phase, so it is seeded at
+// a random one: the sum of three uniform draws, each over its mean cycle. One
+// draw would be enough if that mean were exact; three make its error negligible.
+// Rare keys forget within a few lifetimes, and simply start empty.
+const (
+	seedDraws = 3
+	// seededRequests is how many requests per lifetime make a key count as busy here.
+	seededRequests = 1
+)
+
+// classRunIn is one class's part in a run-in.
+type classRunIn struct {
+	rate       float64
+	seededKeys int
+	length     time.Duration
+}
+
+// runIn leaves the cells in their long-run state, with some loads under way. If
+// there is a trace, it returns the feed that goes on with it.
+func (e *engine) runIn() (trace *feed) {
+	seed := e.seed.Derive(uint64(workload.ForRunIn))
+	random := seed.Stream(workload.ForRunIn)
+	parts, length := e.planRunIn(random)
+	s, strategy := e.idealized(parts, length)
+	before := newEngine(context.Background(), s, strategy, seed, Options{}, e.cells)
+	before.interrupted = e.interrupted
+	for i, cl := range before.classes {
+		if cl.Rate != nil {
+			before.seedPhases(cl, parts[i], random)
+			before.startTraffic(cl, parts[i].seededKeys)
+		}
+	}
+	if s.Trace != nil {
+		before.seedFromTrace(length-e.scenario.RunIn(), random)
+		trace = before.newFeed(s.Trace.Replay(), length-e.scenario.RunIn(), e.seed)
+	}
+	before.at(length, func() { before.halted = true })
+	before.run()
+	if e.err = before.err; e.err == nil {
+		e.takeOver(before)
+	}
+	if trace != nil {
+		trace.shift = -e.scenario.RunIn()
+	}
+	return trace
+}
+
+func (e *engine) planRunIn(r *workload.Random) (parts []classRunIn, length time.Duration) {
+	length = max(e.scenario.RunIn(), 1)
+	for i, cl := range e.classes {
+		var part classRunIn
+		if cl.Rate != nil || cl.Users > 0 {
+			// An event at time 0 is a change from the steady state, not part of it.
+			if part.rate = e.scenario.Demand(i).At(0); cl.Pace.At(0) > 0 {
+				part.rate /= cl.Pace.At(0)
+			}
+		}
+		if part.rate > 0 {
+			lifetime := cl.policy.LongestLifetime() + cl.Typical().Mean
+			part.seededKeys = cl.Popularity.KeysWith(seededRequests * float64(e.caches) / (part.rate * lifetime.Seconds()))
+			if part.length = units.Clamp(2 * float64(lifetime)); part.seededKeys > 0 {
+				part.length = max(part.length, e.meanCycle(cl, part.rate, part.seededKeys-1, r))
+			}
+			if cl.policy.Refresh == strategies.Periodic { // a key that was ever read stays
+				part.seededKeys = cl.Popularity.Keys
+			}
+			part.length *= seedDraws
+		}
+		parts, length = append(parts, part), max(length, part.length)
+	}
+	return parts, length
+}
+
+// idealized returns the scenario and strategy of the run-in: the opening rates,
+// no events, no failures, and no backlog behind a limit.
+func (e *engine) idealized(parts []classRunIn, length time.Duration) (*scenarios.Scenario, *scenarios.Strategy) {
+	s := *e.scenario
+	s.Duration, s.Events, s.Backend, s.Clients = length, nil, scenarios.Backend{}, scenarios.Clients{}
+	s.Classes = slices.Clone(s.Classes)
+	strategy := &scenarios.Strategy{}
+	for i := range s.Classes {
+		c := &s.Classes[i]
+		if c.Rate != nil || c.Users > 0 {
+			c.Rate = workload.NewCurve([]workload.Step{{At: length - parts[i].length, Value: parts[i].rate}})
+		}
+		c.Spacing, c.Users, c.Slowdown, c.ErrorChance = workload.Poisson, 0, workload.Constant(1), workload.Constant(0)
+		p := *e.strategy.Policies[i]
+		p.Limit, p.LoadTimeout, p.Poll = 0, 0, 0
+		p.Epoch = length
+		strategy.Policies = append(strategy.Policies, &p)
+	}
+	return &s, strategy
+}
+
+// meanCycle estimates the time from one store of a key to the next.
+func (e *engine) meanCycle(cl *class, classRate float64, key int, r *workload.Random) time.Duration {
+	share := cl.Popularity.Share(key)
+	return cl.cycleAt(classRate*share/float64(e.caches), cl.Writes*share, r)
+}
+
+func (cl *class) cycleAt(reads, writes float64, r *workload.Random) time.Duration {
+	const samples = 32
+	p, total := cl.policy, 0.0
+	for range samples {
+		entry := p.NewEntry(0, cl.Latency.Draw(r), r)
+		gap := units.Clamp(r.ExpFloat64() / reads * 1e9)
+		cycle := p.AgeAt(&entry, float64(gap)+1)
+		if p.Refresh == strategies.Periodic {
+			cycle = entry.RefreshAge
+		}
+		if writes > 0 && cl.OnWrite == scenarios.Invalidate {
+			cycle = min(cycle, units.Clamp(r.ExpFloat64()/writes*1e9)+gap)
+		}
+		total += float64(cycle + entry.LoadTime)
+	}
+	return max(units.Clamp(total/samples), 1)
+}
+
+func (e *engine) seedPhases(cl *class, part classRunIn, r *workload.Random) {
+	var cycle time.Duration
+	estimateAt := 0
+	for id, c := range e.cellRange(cl.first, e.cellOf(cl, part.seededKeys, 0), 1) {
+		if key := e.keyOf(cl, id); key >= estimateAt {
+			// One estimate serves the keys whose rates are within a tenth of each other.
+			cycle = min(e.meanCycle(cl, part.rate, key, r), part.length/seedDraws)
+			estimateAt = max(cl.Popularity.KeysWith(cl.Popularity.Share(key)*0.9), key+1)
+		}
+		phase := 0.0
+		for range seedDraws {
+			phase += r.Float64()
+		}
+		c.Entry = cl.policy.NewEntry(e.end-time.Duration(phase*float64(cycle)), cl.Latency.Draw(r), r)
+		e.watch(cl, id)
+	}
+}
+
+// seedFromTrace gives the keys that are read often during a trace's run-in a
+// random phase at its start. From an empty cache they would all be stored at
+// once, and all expire at time 0.
+func (e *engine) seedFromTrace(start time.Duration, r *workload.Random) {
+	span := e.end - start
+	reads := make([]uint32, len(e.cells)/e.caches)
+	for f := e.newFeed(e.scenario.Trace.Replay(), 0, e.seed); f.next < span && !e.stopped(); e.refill(f) {
+		for len(f.pending) > 0 && f.pending[0].At < span {
+			if a := f.pending[0]; !a.Write {
+				reads[int(e.classes[a.Class].first)/e.caches+int(a.Key)]++
+			}
+			f.pending = f.pending[1:]
+		}
+	}
+	e.feeds = e.feeds[:len(e.feeds)-1]
+	e.now = start
+	for _, cl := range e.classes {
+		cycles := map[int]time.Duration{}
+		for id, c := range e.cellsOf(cl) {
+			// One read says nothing of the rate: most keys that are seen once are rare.
+			if repeats := float64(reads[int(id)/e.caches]) - 1; repeats > 0 {
+				level := int(10 * math.Log(repeats))
+				if cycles[level] == 0 {
+					cycles[level] = cl.cycleAt(repeats/span.Seconds()/float64(e.caches), 0, r)
+				}
+				c.Entry = cl.policy.NewEntry(start-time.Duration(r.Float64()*float64(cycles[level])), cl.Latency.Draw(r), r)
+				e.watch(cl, id)
+			}
+		}
+	}
+	e.now = 0
+}
+
+// takeOver continues from the cells and running loads of a run-in.
+func (e *engine) takeOver(before *engine) {
+	for i, cl := range e.classes {
+		if cl.writes != nil {
+			cl.writes.continueFrom(before.classes[i].writes, before.end)
+		}
+		for id, c := range e.cellsOf(cl) {
+			// Cells that were never used stay untouched, and so take no memory.
+			if *c == (cell{}) {
+				continue
+			}
+			if *c = (cell{Entry: c.Entry}); c.Present() {
+				c.Stored = min(c.Stored-before.end, 0)
+				e.watch(cl, id)
+			}
+		}
+	}
+	for finish := before.server.Next(); finish != never && !e.stopped(); finish = before.server.Next() {
+		id, _ := before.server.Finish(finish)
+		e.adopt(before.calls.at(callID(id)), before.end, finish-before.end)
+	}
+}
+
+// adopt carries a load over time 0. One that the limit or the backend has no
+// room for ends at once, because a steady start has no backlog.
+func (e *engine) adopt(running *call, runInEnd, left time.Duration) {
+	cl := e.classes[running.class]
+	if !e.hasSlot(running.instance) || !e.server.HasRoom() {
+		if e.cells[running.cell].atBackend == 0 {
+			e.store(cl, running.cell, cl.policy.NewEntry(0, runInEnd-running.since, e.random.policy))
+		}
+		return
+	}
+	id, c := e.calls.add(cl, running.cell, running.instance, 0)
+	c.since, c.traits = running.since-runInEnd, unrecorded|running.traits&(refreshing|bypassing|fleetLock)
+	if running.is(tookLock) && e.lockOf(c) == nil {
+		e.own(cl, e.newLock(cl, c.cell, c.lockHolder()), id)
+	}
+	if cl.Writes > 0 {
+		e.awaitWrite(cl, c.cell, 0)
+	}
+	e.takeSlot(c)
+	e.submit(cl, id, max(left, 0))
+}

@@ -1,0 +1,46 @@
+package sim
+
+import (
+	"github.com/stampede/stampede/scenarios"
+)
+
+// open brings the caches to their state at time 0 and starts the traffic.
+func (e *engine) open() {
+	var trace *feed
+	switch e.scenario.Start {
+	case scenarios.Steady:
+		trace = e.runIn()
+	case scenarios.Filled:
+		for _, cl := range e.classes {
+			for id := range e.cellsOf(cl) {
+				e.store(cl, id, cl.policy.NewEntry(0, cl.Latency.Draw(e.random.backend), e.random.policy))
+			}
+		}
+	case scenarios.Cold:
+		for cache := range e.caches {
+			e.warmBeforeStart(cache)
+		}
+	}
+	e.replan()
+	e.scheduleEvents()
+	switch {
+	case trace != nil:
+		e.addFeed(trace)
+	case e.scenario.Trace != nil:
+		e.newFeed(e.scenario.Trace.Replay(), 0, e.seed)
+	}
+	for _, cl := range e.classes {
+		switch {
+		case cl.Rate != nil:
+			if e.skipping {
+				cl.worthwhileKeys = worthwhileKeys(e.scenario, cl.Class, cl.policy)
+			}
+			e.startTraffic(cl, cl.worthwhileKeys)
+		case cl.Users > 0:
+			cl.picker = cl.Popularity.Picker(0)
+			for range cl.Users {
+				e.think(cl)
+			}
+		}
+	}
+}

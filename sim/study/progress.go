@@ -1,0 +1,69 @@
+package study
+
+import (
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/stampede/stampede/sim"
+)
+
+// Progress tells how far a study has come, by reading the simulated clocks of
+// the runs under way. Its zero value is ready, and a nil Progress does nothing.
+type Progress struct {
+	mutex sync.Mutex
+	// total and finished are in estimated CPU-seconds, so that cheap runs count for little.
+	total, finished float64
+	running         map[*clockwork.FakeClock]followedRun
+}
+
+type followedRun struct {
+	duration time.Duration
+	cost     float64
+}
+
+var epoch = time.Unix(0, 0)
+
+// Fraction returns the part of the work handed to Repeat so far that is done.
+func (p *Progress) Fraction() float64 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.total == 0 {
+		return 0
+	}
+	done := p.finished
+	for clock, run := range p.running {
+		done += run.cost * float64(clock.Since(epoch)) / float64(run.duration)
+	}
+	return min(done/p.total, 1)
+}
+
+func (p *Progress) expect(trials []Trial, everyRequest bool) {
+	if p == nil {
+		return
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.total += Cost(trials, Options{EveryRequest: everyRequest}); p.running == nil {
+		p.running = map[*clockwork.FakeClock]followedRun{}
+	}
+}
+
+// follow returns the clock for one run, and a function to call when it ends.
+func (p *Progress) follow(trial Trial, everyRequest bool) (clock *clockwork.FakeClock, stop func()) {
+	clock = clockwork.NewFakeClockAt(epoch)
+	if p == nil {
+		return clock, func() {}
+	}
+	run := followedRun{trial.Scenario.Duration, sim.Cost(trial.Scenario, trial.Strategy, everyRequest)}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.running[clock] = run
+	return clock, func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		delete(p.running, clock)
+		p.finished += run.cost
+	}
+}
