@@ -30,3 +30,13 @@ func BuiltIn(name string) (source string, ok bool) {
 	data, err := builtIn.ReadFile("builtin/" + name + ".yaml")
 	return string(data), err == nil
 }
+
+// BuiltInDescription returns the description of a built-in scenario.
+func BuiltInDescription(name string) string {
+	source, _ := BuiltIn(name)
+	document, err := Read(name, strings.NewReader(source))
+	if err != nil {
+		return ""
+	}
+	return document.root.at("description").text
+}
