@@ -41,7 +41,8 @@ func (h Health) BackingOff(now time.Duration) bool { return now < h.RetryAt }
 func (p *Policy) NewEntry(now, loadTime time.Duration, r Random) Entry {
 	e := Entry{Stored: now, LoadTime: loadTime, Lifetime: p.TTL + between(p.JitterLow, p.JitterHigh, r)}
 	if p.Align > 0 {
-		e.Lifetime += (p.Align - (e.Expiry()-p.Epoch)%p.Align) % p.Align
+		// An expiry on a boundary moves on too, as it would a nanosecond later.
+		e.Lifetime += p.Align - ((e.Expiry()-p.Epoch)%p.Align+p.Align)%p.Align
 	}
 	e.RefreshAge = min(p.trigger.onset(p, e, r), e.Lifetime)
 	return e

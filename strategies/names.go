@@ -3,6 +3,7 @@ package strategies
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/stampede/stampede/internal/text"
@@ -15,6 +16,8 @@ type Named struct {
 	// Use names the strategies that it builds on, as "a+b".
 	Use      string
 	Settings Settings
+	// System is set if it stands for a real cache.
+	System *System
 }
 
 var builtIn = []Named{
@@ -44,7 +47,7 @@ var builtIn = []Named{
 }
 
 // All returns every named strategy.
-func All() []Named { return builtIn }
+func All() []Named { return slices.Concat(builtIn, systems) }
 
 // Names returns the name of every named strategy.
 func Names() []string {

@@ -59,7 +59,7 @@ var table = []Setting{
 		parsed(setTTL),
 	Setting{Key: "jitter", Default: "0", Meaning: "Adds to each lifetime a uniform draw from 0 to this, or from a range such as [-10%, 10%]."}.
 		parsed(setJitter),
-	Setting{Key: "align", Default: "none", Meaning: "Moves expiry up to a multiple of this on the clock."}.
+	Setting{Key: "align", Default: "none", Meaning: "Moves expiry on to the next multiple of this on the clock."}.
 		duration(func(p *Policy) *time.Duration { return &p.Align }),
 	Setting{Key: "grace", Default: "0", Meaning: "An entry stays servable this long past expiry; every such read wants a refresh."}.
 		extension(func(p *Policy) *time.Duration { return &p.Grace }),
