@@ -1,0 +1,15 @@
+name: bulk-import
+description: A million keys stored together all refresh together, unless spread out.
+duration: 70m
+runs: 1
+start: filled
+workload:
+  rate: 20k/s
+  keys: 1M
+  zipf: 0
+  ttl: 60m
+  latency: 100ms
+strategies:
+  - naive
+  - {name: refresh-at-50m, use: fixed-window+singleflight, refresh_at: 50m}
+  - {name: refresh-45m-to-55m, use: fixed-window+singleflight, refresh_at: [45m, 55m]}

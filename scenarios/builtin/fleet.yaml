@@ -1,0 +1,15 @@
+name: fleet
+description: On 100 instances, singleflight still lets 100 loads through.
+duration: 10m
+instances: 100
+workload:
+  rate: 2000/s
+  ttl: 60s
+  latency: 800ms
+strategies:
+  - naive
+  - singleflight
+  - standard
+  - xfetch
+  - lease
+  - fixed-window+lease

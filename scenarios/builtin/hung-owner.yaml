@@ -1,0 +1,14 @@
+name: hung-owner
+description: One load in fifty hangs, and a lock makes every caller hang with it.
+duration: 30m
+workload:
+  rate: 200/s
+  ttl: 10s
+  latency:
+    - {weight: 98%, latency: 50ms}
+    - {weight: 2%, latency: 30s}
+strategies:
+  - naive
+  - singleflight
+  - {name: singleflight+lease, use: singleflight, lease: 500ms}
+  - {name: singleflight+timeout, use: singleflight, load_timeout: 500ms, on_load_error: retry}

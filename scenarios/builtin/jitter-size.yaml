@@ -1,0 +1,16 @@
+name: jitter-size
+description: More jitter flattens the waves of expiry, and serves older values.
+duration: 5m
+runs: 5
+start: filled
+workload:
+  rate: 10k/s
+  keys: 5000
+  zipf: 0
+  ttl: 60s
+  latency: 100ms
+strategies:
+  - naive
+  - {name: jitter-10%, jitter: 10%}
+  - {name: jitter-50%, jitter: 50%}
+  - {name: jitter-50%-earlier, jitter: [-50%, 0%]}
