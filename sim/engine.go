@@ -33,6 +33,7 @@ type engine struct {
 	clock       *clockwork.FakeClock
 	clockShows  time.Duration
 	interrupted func() error
+	meter       func() error
 	steps       int
 	err         error
 	collapsedAt time.Duration
@@ -69,7 +70,7 @@ func newEngine(ctx context.Context, s *scenarios.Scenario, strategy *scenarios.S
 		cells = make([]cell, s.Entries())
 	}
 	e := &engine{
-		scenario: s, strategy: strategy, seed: seed, end: s.Duration, clock: options.Clock, interrupted: ctx.Err,
+		scenario: s, strategy: strategy, seed: seed, end: s.Duration, clock: options.Clock, interrupted: ctx.Err, meter: options.Meter,
 		recorder: metrics.NewRecorder(s.Frame(strategy, options.Charts)), server: backend.New(s.Backend),
 		cells: cells, caches: s.Caches(), skipper: skipper{skipping: !options.EveryRequest},
 		random: streams{
@@ -128,6 +129,9 @@ func (e *engine) checkpoint() bool {
 	}
 	e.pruneWakes()
 	e.reviewSkipping()
+	if e.meter != nil && e.err == nil {
+		e.err = e.meter()
+	}
 	return !e.stopped()
 }
 

@@ -40,7 +40,7 @@ func (e *engine) runIn() (trace *feed) {
 	parts, length := e.planRunIn(random)
 	s, strategy := e.idealized(parts, length)
 	before := newEngine(context.Background(), s, strategy, seed, Options{}, e.cells)
-	before.interrupted = e.interrupted
+	before.interrupted, before.meter = e.interrupted, e.meter
 	for i, cl := range before.classes {
 		if cl.Rate != nil {
 			before.seedPhases(cl, parts[i], random)

@@ -30,6 +30,9 @@ type Options struct {
 	// Clock, if set, is moved on by simulated time, up to the scenario's duration.
 	// Other goroutines can read it to follow the run.
 	Clock *clockwork.FakeClock
+	// Meter, if set, is called after about each millisecond of work, at the same
+	// points on any machine. An error from it ends the run.
+	Meter func() error
 }
 
 // Run simulates one repetition. The result depends only on the scenario, the

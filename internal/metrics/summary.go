@@ -58,7 +58,7 @@ type Summary struct {
 	Min  Number `json:"min"`
 	Max  Number `json:"max"`
 	// Runs holds each run's own value.
-	Runs []Number `json:"runs"`
+	Runs []Number `json:"runs,omitempty"`
 	// Predicted, in a load test, is the simulator's mean. A single measured run
 	// should fall between PredictedLow and PredictedHigh.
 	Predicted     *Number `json:"predicted,omitempty"`

@@ -1,0 +1,68 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/workload"
+)
+
+// ReadStrategy resolves one item of `strategies`, given as YAML, as if the
+// scenario's file listed it.
+func (s *Scenario) ReadStrategy(source string) (Strategy, error) {
+	from := &origin{name: s.Name}
+	n, err := parseYAML(from, []byte(source), "strategy")
+	if err != nil {
+		return Strategy{}, err
+	}
+	if n == nil {
+		return Strategy{}, from.fault(0, "strategy", errors.New("is empty"))
+	}
+	draft, err := strategyForm.read(n)
+	if err != nil {
+		return Strategy{}, err
+	}
+	b := builder{Scenario: *s, root: s.document.root}
+	if imposed := b.root.child("policy"); imposed != nil {
+		if b.policy, err = settingsForm.read(imposed); err != nil {
+			return Strategy{}, err
+		}
+	}
+	return b.buildStrategy(draft, n)
+}
+
+// Scaled returns the scenario at a multiple of its traffic: rates, closed loops'
+// users and bursts, the last two rounded up. Writes stay as they are. The error
+// says which limit the multiple would pass.
+func (s *Scenario) Scaled(multiple float64) (*Scenario, error) {
+	if s.Trace != nil {
+		return nil, errors.New("a trace cannot be scaled")
+	}
+	scaled, largest := *s, 0
+	grow := func(crowd *int) {
+		*crowd = int(min(math.Ceil(float64(*crowd)*multiple-1e-9), MaxCrowd+1))
+		largest = max(largest, *crowd)
+	}
+	scaled.Classes, scaled.Events = slices.Clone(s.Classes), slices.Clone(s.Events)
+	for i := range scaled.Classes {
+		c := &scaled.Classes[i]
+		if grow(&c.Users); c.Rate != nil {
+			c.Rate = c.Rate.Times(workload.Constant(multiple))
+		}
+		if scaled.Demand(i).Peak(s.Duration) > units.MaxRate {
+			return nil, fmt.Errorf("the rate would pass the limit of %s", units.Rate(units.MaxRate))
+		}
+	}
+	for i := range scaled.Events {
+		if e := &scaled.Events[i]; e.Kind == Burst {
+			grow(&e.Count)
+		}
+	}
+	if largest > MaxCrowd {
+		return nil, fmt.Errorf("the users or a burst would pass the limit of %s", units.Grouped(MaxCrowd))
+	}
+	return &scaled, nil
+}
