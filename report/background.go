@@ -1,0 +1,145 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/report/page"
+)
+
+// This file holds what every kind of report says about its scenario.
+
+func newPage(header metrics.Header, s metrics.Scenario) *page.Page {
+	p := &page.Page{Title: s.Name, Description: s.Description, Facts: facts(header, s), Warnings: header.Warnings}
+	if strings.TrimSpace(p.Title) == "" {
+		p.Title = "scenario"
+	}
+	return p
+}
+
+func facts(header metrics.Header, s metrics.Scenario) string {
+	var parts []string
+	if len(s.Classes) == 1 {
+		parts = append(parts, classFacts(s.Classes[0]))
+	} else {
+		keys, rate := 0.0, 0.0
+		for _, class := range s.Classes {
+			keys, rate = keys+float64(class.Keys), rate+class.MeanRate
+		}
+		parts = append(parts, fmt.Sprintf("%s over %s in %d classes", units.Rate(rate), counted(keys, "key", "keys"), len(s.Classes)))
+	}
+	if s.Instances > 1 {
+		caches := "sharing a cache"
+		if s.Cache == "local" {
+			caches = "with a cache each"
+		}
+		parts = append(parts, units.Grouped(float64(s.Instances))+" instances "+caches)
+	}
+	if s.Capacity > 0 {
+		parts = append(parts, "backend capacity "+units.Grouped(float64(s.Capacity)))
+	}
+	if s.Start != "steady" && s.Start != "" {
+		parts = append(parts, s.Start+" start")
+	}
+	var events []string
+	for _, e := range s.Events {
+		event := e.Label + " at " + units.Seconds(e.At)
+		if e.For > 0 {
+			event += " for " + units.Seconds(e.For)
+		}
+		events = append(events, event)
+	}
+	if len(events) > 0 {
+		parts = append(parts, listed(events))
+	}
+	how := "simulated"
+	if header.Kind == metrics.LoadTest {
+		how = "in real time"
+	}
+	return strings.Join(append(parts, fmt.Sprintf("%s of %s %s, seed %d", counted(float64(s.Runs), "run", "runs"), units.Seconds(s.Duration), how, s.Seed)), "; ")
+}
+
+func classFacts(c metrics.ScenarioClass) string {
+	const longestLatency = 80
+	rate := units.Rate(c.MeanRate)
+	if peak := units.Rate(c.PeakRate); peak != rate && c.PeakRate > c.MeanRate {
+		rate += " (peak " + peak + ")"
+	}
+	facts := fmt.Sprintf("%s over %s, TTL %s, latency %s", rate, counted(float64(c.Keys), "key", "keys"), units.Seconds(c.TTL), text.Shorten(c.Latency, longestLatency))
+	if c.Writes > 0 {
+		facts += ", writes " + units.Rate(c.Writes)
+	}
+	return facts
+}
+
+// termsSection explains the basic words, and the given metrics once each.
+func termsSection(ids []metrics.ID) page.Section {
+	section := page.Section{Heading: "What the terms mean", Terms: []page.Term{
+		{Name: "stampede", Meaning: "Many requests finding the same entry gone at once, and each calling the backend for it."},
+		{Name: "TTL", Meaning: "Time to live: how long the cache keeps a value. Naive TTL does nothing else."},
+		{Name: "refresh", Meaning: "A call to the backend for a value that the cache can still serve."},
+	}}
+	for i, id := range ids {
+		if m := id.Metric(); !slices.Contains(ids[:i], id) {
+			section.Terms = append(section.Terms, page.Term{Name: m.Label, Meaning: m.Meaning})
+		}
+	}
+	return section
+}
+
+// closingSections say what the figures rest on and how to get them again.
+func closingSections(header metrics.Header, s metrics.Scenario) []page.Section {
+	const longestSource = 40_000
+	scenario := page.Section{Heading: "Scenario", Code: []page.Code{{Language: "yaml", Text: s.Source}}}
+	if len(s.Source) > longestSource {
+		scenario.Code[0].Text = strings.ToValidUTF8(s.Source[:longestSource], "") + "\n…"
+		scenario.Text = []string{fmt.Sprintf("This is the first %s of its %s bytes; %s has all of it.",
+			units.Grouped(longestSource), units.Grouped(float64(len(s.Source))), savedFile)}
+	}
+	promise := "The same version and seed give the same figures."
+	if header.Kind == metrics.LoadTest {
+		promise = "Timings in real time differ a little from one test to the next."
+	}
+	return []page.Section{
+		{Heading: "Assumptions", List: assumptions(header, s)},
+		scenario,
+		{
+			Heading: "Reproduce",
+			Text:    []string{fmt.Sprintf("Made by stampede %s with seed %d. %s", header.Version, s.Seed, promise)},
+			Code:    []page.Code{{Language: "sh", Text: text.Shorten(header.Command, longestSource)}},
+		},
+	}
+}
+
+func assumptions(header metrics.Header, s metrics.Scenario) []string {
+	list := []string{"These figures come from a simulation, so they are only as good as the scenario's traffic, latency and capacity. " +
+		"The cache answers instantly, evicts nothing and has one tier."}
+	if header.Kind == metrics.LoadTest {
+		list = []string{"These figures were measured in real time, so they include the machine's and the network's own delays. " +
+			"The traffic and the backend are the scenario's, not production's."}
+	}
+	if s.Capacity == 0 {
+		list = append(list, "The backend has no capacity limit: a load is as fast with thousands beside it as alone. A real one would suffer more from the peaks.")
+	} else {
+		list = append(list, fmt.Sprintf("The backend serves %s loads at once at full speed; more than that queue or slow each other.", units.Grouped(float64(s.Capacity))))
+	}
+	if s.Instances > 1 {
+		list = append(list, "Each request goes to an instance at random.")
+	}
+	if start, ok := map[string]string{
+		"steady": "Each strategy starts from its own long-run state, with no start-up spike.",
+		"filled": "Every key is stored at time 0, as by a bulk import.",
+		"cold":   "The cache starts empty.",
+	}[s.Start]; ok {
+		list = append(list, start)
+	}
+	if s.Runs == 1 {
+		return append(list, "With one run there are no margins of error, so only differences of over 20% are called differences.")
+	}
+	return append(list, fmt.Sprintf("Figures are means of %d independent runs, and peaks are the mean of each run's peak. "+
+		"A difference within the runs' noise is not called a win. Percentiles are good to 1%%.", s.Runs))
+}

@@ -1,0 +1,221 @@
+package chart
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+)
+
+// Axis describes a dimension. By default it is linear, starts at zero, and ends
+// on the round value that covers the data.
+type Axis struct {
+	Label string
+	// Unit words the ticks. Without one they are plain numbers.
+	Unit metrics.Unit
+	// Log gives each power of ten the same room, and zero a place of its own below them.
+	Log bool
+	// Zoom starts the axis near the least value instead of at zero.
+	Zoom bool
+	// Min and Max, unless equal, fix the range.
+	Min, Max float64
+	// Ticks, if any, replace the round ones.
+	Ticks []Tick
+}
+
+// Tick is a labelled place on an axis.
+type Tick struct {
+	Value float64
+	Label string
+}
+
+// Beyond these sizes a value is no measurement, and arithmetic on it could overflow.
+const tiny, huge = 1e-12, 1e24
+
+func drawable(values ...float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= huge) })
+}
+
+// extent is the range of some data, and its least value above zero.
+type extent struct{ least, most, leastPositive float64 }
+
+func newExtent() extent { return extent{math.Inf(1), math.Inf(-1), math.Inf(1)} }
+
+func (e *extent) add(values ...float64) {
+	for _, v := range values {
+		if !drawable(v) {
+			continue
+		}
+		if e.least, e.most = min(e.least, v), max(e.most, v); v > tiny {
+			e.leastPositive = min(e.leastPositive, v)
+		}
+	}
+}
+
+// scale is an axis fitted to data.
+type scale struct {
+	min, max float64
+	// floor, on a log scale, is the lowest power of ten. Below it the scale is linear.
+	floor float64
+	ticks []Tick
+}
+
+// share says how far along the scale a value lies, from 0 to 1.
+func (s scale) share(v float64) float64 {
+	warp := func(v float64) float64 {
+		switch {
+		case s.floor == 0:
+			return v
+		case v < s.floor:
+			return v / s.floor * 0.6
+		}
+		return 0.6 + math.Log10(v/s.floor)
+	}
+	return min(max((warp(v)-warp(s.min))/(warp(s.max)-warp(s.min)), 0), 1)
+}
+
+// fit returns a scale with about as many steps between ticks as there is room for.
+func (a Axis) fit(data extent, steps int) scale {
+	fixed := drawable(a.Min, a.Max) && a.Max-a.Min > tiny
+	if fixed {
+		data.add(a.Min, a.Max)
+		data.least, data.most = a.Min, a.Max
+	}
+	var s scale
+	if steps = max(steps, 2); a.Log && data.most > tiny && data.leastPositive <= data.most {
+		s = a.logScale(data, steps)
+	} else {
+		s = a.linearScale(data, fixed, steps)
+	}
+	if fixed {
+		s.min, s.max = a.Min, a.Max
+	}
+	if a.Ticks != nil {
+		s.ticks = slices.Clone(a.Ticks)
+	}
+	slack := (s.max - s.min) * 1e-9
+	s.ticks = slices.DeleteFunc(s.ticks, func(t Tick) bool { return !(t.Value >= s.min-slack && t.Value <= s.max+slack) })
+	return s
+}
+
+func (a Axis) counts() bool { return a.Unit == metrics.Total || a.Unit == metrics.Level }
+
+func (a Axis) linearScale(data extent, fixed bool, steps int) scale {
+	low, high := min(data.least, 0), max(data.most, 0)
+	if spread := data.most - data.least; fixed {
+		low, high = data.least, data.most
+	} else if a.Zoom && spread >= 0 {
+		room := max(spread, math.Abs(data.most)/10) / 10
+		low, high = max(data.least-room, low), data.most+room
+	}
+	if high-low <= max(tiny, math.Abs(high)*1e-9) {
+		high = low + max(1, math.Abs(low))
+	}
+	step := roundStep((high - low) / float64(steps))
+	if a.counts() {
+		step = max(step, 1)
+	}
+	word := a.Unit.Format
+	if a.Unit == metrics.Seconds {
+		step, word = timeStep((high-low)/float64(steps), max(high, -low))
+	}
+	first, last := math.Floor(low/step+1e-9), math.Ceil(high/step-1e-9)
+	s := scale{min: first * step, max: max(last, first+1) * step}
+	for i := range int(max(last-first, 1)) + 1 {
+		value := (first + float64(i)) * step
+		s.ticks = append(s.ticks, Tick{value, word(units.Round(value, 12) + 0)})
+	}
+	return s
+}
+
+// roundStep rounds up to 1, 2 or 5 times a power of ten.
+func roundStep(least float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power >= least*(1-1e-9) {
+			return factor * power
+		}
+	}
+	return 10 * power
+}
+
+const minute, hour, day = 60, 3600, 86400
+
+var clockSteps = []float64{1, 2, 5, 10, 15, 20, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 20 * minute, 30 * minute,
+	hour, 2 * hour, 3 * hour, 4 * hour, 6 * hour, 12 * hour, day}
+
+// timeStep rounds up to a step that is round on a clock, and words every tick in one unit.
+func timeStep(least, largest float64) (step float64, word func(float64) string) {
+	switch i, _ := slices.BinarySearch(clockSteps, least); {
+	case least < 1:
+		step = roundStep(least)
+	case i < len(clockSteps):
+		step = clockSteps[i]
+	default:
+		step = roundStep(least/day) * day
+	}
+	size, name := 1.0, " s"
+	switch {
+	case step >= day:
+		size, name = day, " d"
+	case step >= hour:
+		size, name = hour, " h"
+	case step >= minute:
+		size, name = minute, " min"
+	case largest < 1:
+		return step, units.Seconds
+	}
+	return step, func(seconds float64) string {
+		if seconds == 0 {
+			return "0"
+		}
+		return units.Figures(seconds/size) + name
+	}
+}
+
+func (a Axis) logScale(data extent, steps int) scale {
+	const maxDecades = 9
+	last := math.Ceil(math.Log10(data.most) - 1e-9)
+	first := max(math.Floor(math.Log10(data.leastPositive)+1e-9), last-maxDecades)
+	if a.counts() {
+		first = max(first, 0)
+	}
+	if a.counts() && !a.Zoom {
+		first = 0
+	}
+	last = max(last, first+1)
+	s := scale{floor: math.Pow(10, first), max: math.Pow(10, last)}
+	if a.Zoom && data.least >= s.floor {
+		s.min = s.floor
+	} else {
+		s.ticks = []Tick{{0, a.Unit.Format(0)}}
+	}
+	// Counting down from the top keeps the highest power labelled.
+	stride := math.Ceil((last - first + 1) / float64(steps+1))
+	for power := last; power >= first; power -= stride {
+		value := math.Pow(10, power)
+		word := a.Unit.Format(value)
+		if a.Unit == metrics.Seconds && value >= 1 {
+			word = units.Count(value) + " s"
+		}
+		s.ticks = append(s.ticks, Tick{value, word})
+	}
+	slices.SortFunc(s.ticks, func(a, b Tick) int { return int(math.Copysign(1, a.Value-b.Value)) })
+	return s
+}
+
+// NeedsLog reports whether a linear axis would flatten the smaller of some values.
+func NeedsLog(values ...float64) bool {
+	const flattening = 50
+	e := newExtent()
+	e.add(values...)
+	return e.most > flattening*max(e.leastPositive, tiny)
+}
+
+func (a Axis) caption(s scale) string {
+	if s.floor > 0 && a.Label != "" {
+		return a.Label + " (log scale)"
+	}
+	return a.Label
+}

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/chart"
+	"github.com/stampede/stampede/report/page"
+)
+
+// The charts of a comparison, by the stems of their files.
+const (
+	timelineChart = "timeline"
+	closeupChart  = "closeup"
+	errorsChart   = "errors"
+	waitersChart  = "waiters"
+	barsChart     = "comparison"
+	tradeoffChart = "tradeoff"
+	waitsChart    = "waits"
+	agesChart     = "ages"
+	refreshChart  = "refresh-chance"
+)
+
+var comparisonCharts = []string{timelineChart, closeupChart, errorsChart, waitersChart, barsChart, tradeoffChart, waitsChart, agesChart, refreshChart}
+
+// maxCharted is the most strategies that fit on a chart, and their charts in a page.
+const maxCharted = 24
+
+func (c *comparison) charted() field { return c.all[:min(len(c.all), maxCharted)] }
+
+func (c *comparison) style(s *metrics.Strategy) chart.Style {
+	return chart.SeriesStyle(slices.Index(c.all, s))
+}
+
+// chartSection has each chart for which there is data.
+func (c *comparison) chartSection() page.Section {
+	section := page.Section{Heading: "Charts"}
+	for _, build := range []func() page.Figure{
+		c.timelineFigure, c.closeupFigure, c.errorsFigure, c.waitersFigure,
+		c.barsFigure, c.tradeoffFigure, c.waitsFigure, c.agesFigure, c.refreshFigure,
+	} {
+		if figure := build(); figure.Chart != nil {
+			if len(c.all) > maxCharted {
+				figure.Chart.Subtitle += fmt.Sprintf(" The first %d of %d strategies.", maxCharted, len(c.all))
+			}
+			section.Figures = append(section.Figures, figure)
+		}
+	}
+	return section
+}
+
+// extremes words the two ends of a measure among some strategies, for a caption.
+func (f field) extremes(m measure, what string) string {
+	f = f.where(func(s *metrics.Strategy) bool { return m.of(s).Mean.Finite() })
+	if len(f) == 0 {
+		return ""
+	}
+	low := f.lowest(m)
+	high := f.highest(m)
+	switch {
+	case len(f) == 1:
+		return fmt.Sprintf(" %s is %s.", what, m.word(low))
+	case !m.clearlyLess(low, high):
+		return fmt.Sprintf(" %s is %s under every strategy.", what, f.spread(m))
+	}
+	return fmt.Sprintf(" %s runs from %s (%s) to %s (%s).", what, m.word(low), low.Name, m.word(high), high.Name)
+}

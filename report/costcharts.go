@@ -1,0 +1,84 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/chart"
+	"github.com/stampede/stampede/report/page"
+)
+
+func (c *comparison) barsFigure() page.Figure {
+	var bars chart.Bars
+	for _, s := range c.charted() {
+		bars.Rows = append(bars.Rows, chart.Row{Label: nameCell(s).Text, Style: c.style(s)})
+	}
+	ids := []metrics.ID{metrics.DuplicateLoads, metrics.HardMisses, metrics.StaleServed, metrics.DataAgeMax}
+	if c.all.anyAbove(metrics.Errors) || c.all.anyAbove(metrics.Degraded) {
+		// Without these, a strategy that fails requests would look best on every panel.
+		ids = append(ids, metrics.Errors, metrics.Degraded)
+	}
+	for _, id := range ids {
+		if !c.all.anyKnown(id) || (id == metrics.Errors || id == metrics.Degraded) && !c.all.anyAbove(id) {
+			continue
+		}
+		panel := chart.BarPanel{Axis: chart.Axis{Label: id.Metric().Label, Unit: id.Metric().Unit}}
+		var means []float64
+		for _, s := range c.charted() {
+			m := s.Metrics.Of(id)
+			means = append(means, float64(m.Mean))
+			panel.Bars = append(panel.Bars, chart.Bar{Value: float64(m.Mean), Low: float64(m.Low), High: float64(m.High), Label: valueText(id, m.Mean)})
+		}
+		panel.Axis.Log = chart.NeedsLog(means...)
+		bars.Panels = append(bars.Panels, panel)
+	}
+	if len(bars.Panels) == 0 {
+		return page.Figure{}
+	}
+	subtitle := "Shorter is better."
+	if runs := c.Scenario.Runs; runs > 1 {
+		subtitle += fmt.Sprintf(" Means of %d runs; whiskers show the 95%% interval where it is wide enough to see.", runs)
+	}
+	return page.Figure{
+		Chart: &chart.Chart{Name: barsChart, Title: "Duplicate loads, hard misses and staleness by strategy", Subtitle: subtitle, Body: bars},
+		Caption: "Duplicate loads are wasted backend work, hard misses are callers that the cache could not answer, and staleness is the usual price of avoiding both." +
+			c.charted().extremes(metric(metrics.DuplicateLoads), "The number of duplicate loads"),
+	}
+}
+
+func (c *comparison) tradeoffFigure() page.Figure {
+	age := metric(metrics.AgeMean)
+	plotted := c.charted().where(func(s *metrics.Strategy) bool { return age.of(s).Mean.Finite() && loads.of(s).Mean.Finite() })
+	if len(plotted) == 0 {
+		return page.Figure{}
+	}
+	sound := plotted.sound()
+	unbeaten := sound.unbeaten(age, loads)
+	slices.SortStableFunc(unbeaten, func(a, b *metrics.Strategy) int { return cmp.Compare(age.mean(a), age.mean(b)) })
+
+	var marks chart.Scatter
+	var costs, ages []float64
+	for _, s := range slices.Concat(unbeaten, plotted.without(unbeaten)) {
+		mark := chart.Mark{XY: chart.XY{X: age.mean(s), Y: loads.mean(s)}, Label: nameCell(s).Text, Style: c.style(s), Ringed: unbeaten.has(s)}
+		mark.Style.Hollow = !sound.has(s)
+		marks, costs, ages = append(marks, mark), append(costs, mark.Y), append(ages, mark.X)
+	}
+	legend := []chart.Key{{Label: "circled: nothing beats it on both", Style: chart.Style{Color: chart.Ink, Hollow: true}, Marker: true}}
+	caption := "Fresher answers cost more loads."
+	if len(sound) < len(plotted) {
+		legend = append(legend, chart.Key{Label: "hollow: fails more requests, so not ranked", Style: chart.Style{Color: chart.Gray, Shape: chart.Square, Hollow: true}, Marker: true})
+	}
+	if len(unbeaten) > 0 && len(plotted) > 1 {
+		caption += " No other strategy is clearly better on one count and as good on the other than " + unbeaten.names() + "."
+	}
+	return page.Figure{Caption: caption, Chart: &chart.Chart{
+		Name: tradeoffChart, Title: "The trade-off: backend cost against staleness", Subtitle: "Lower and further left is better.", Legend: legend,
+		Body: chart.Grid{
+			X:      chart.Axis{Label: "Mean age of an answer", Unit: metrics.Seconds, Zoom: true, Log: chart.NeedsLog(ages...)},
+			Y:      chart.Axis{Label: "Loads in a run", Unit: metrics.Total, Zoom: true, Log: chart.NeedsLog(costs...)},
+			Height: 250 + 8*float64(max(len(marks)-10, 0)), Panels: []chart.Panel{{Layers: []chart.Layer{marks}}},
+		},
+	}}
+}

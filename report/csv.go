@@ -1,0 +1,132 @@
+package report
+
+import (
+	"bytes"
+	"encoding/csv"
+	"strconv"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+)
+
+// sheet is a CSV file. Users' text must enter it through csvText.
+type sheet struct {
+	name    string
+	records func() [][]string
+}
+
+func (s sheet) csv() []byte {
+	var out bytes.Buffer
+	_ = csv.NewWriter(&out).WriteAll(s.records()) // a buffer cannot fail
+	return out.Bytes()
+}
+
+// Some spreadsheets split at semicolons too, and then find a formula after one.
+var formulaAfterSemicolon = strings.NewReplacer(";=", ";'=", ";+", ";'+", ";-", ";'-", ";@", ";'@")
+
+// csvText keeps a spreadsheet from reading text as a formula.
+func csvText(s string) string {
+	s = formulaAfterSemicolon.Replace(strings.TrimSpace(text.Plain(s)))
+	if strings.IndexAny(s, "=+-@") == 0 {
+		return "'" + s
+	}
+	return s
+}
+
+// csvNumber is empty for an unknown value.
+func csvNumber(n metrics.Number) string {
+	switch {
+	case n.Never():
+		return "never"
+	case !n.Finite():
+		return ""
+	}
+	return exact(float64(n))
+}
+
+// exact writes a number with the figures that are saved.
+func exact(x float64) string { return strconv.FormatFloat(units.Round(x, 12), 'f', -1, 64) }
+
+// statistic is one of a summary's numbers, and the suffix of its columns.
+type statistic struct {
+	suffix string
+	of     func(metrics.Summary) metrics.Number
+}
+
+// metricRecords has a row for each strategy, and for each of its classes if there are several.
+func (c *comparison) metricRecords() [][]string {
+	statistics := []statistic{
+		{"", func(s metrics.Summary) metrics.Number { return s.Mean }},
+		{"_low", func(s metrics.Summary) metrics.Number { return s.Low }},
+		{"_high", func(s metrics.Summary) metrics.Number { return s.High }},
+		{"_min", func(s metrics.Summary) metrics.Number { return s.Min }},
+		{"_max", func(s metrics.Summary) metrics.Number { return s.Max }},
+	}
+	if c.hasPredictions() {
+		statistics = append(statistics,
+			statistic{"_predicted", func(s metrics.Summary) metrics.Number { return orUnknown(s.Predicted) }},
+			statistic{"_predicted_low", func(s metrics.Summary) metrics.Number { return orUnknown(s.PredictedLow) }},
+			statistic{"_predicted_high", func(s metrics.Summary) metrics.Number { return orUnknown(s.PredictedHigh) }})
+	}
+	heading := []string{"strategy", "class", "passed", "collapsed_at"}
+	for _, statistic := range statistics {
+		for _, name := range metrics.Names() {
+			heading = append(heading, name+statistic.suffix)
+		}
+	}
+	records := [][]string{heading}
+	add := func(s *metrics.Strategy, class string, summaries metrics.Summaries) {
+		passed, collapsed := "", ""
+		if len(s.Checks) > 0 {
+			passed = strconv.FormatBool(s.Passed())
+		}
+		if s.Collapse != nil {
+			collapsed = exact(s.Collapse.At)
+		}
+		record := []string{csvText(s.Name), csvText(class), passed, collapsed}
+		for _, statistic := range statistics {
+			for _, id := range metrics.All() {
+				record = append(record, csvNumber(statistic.of(summaries.Of(id))))
+			}
+		}
+		records = append(records, record)
+	}
+	for _, s := range c.all {
+		add(s, "", s.Metrics)
+		for _, class := range s.Classes {
+			if len(s.Classes) > 1 {
+				add(s, class.Name, class.Metrics)
+			}
+		}
+	}
+	return records
+}
+
+func (c *comparison) timelineRecords() [][]string {
+	records := [][]string{{"strategy", "from_seconds", "to_seconds", "peak_in_flight", "peak_waiters", "loads", "refreshes", "errors"}}
+	for _, s := range c.all {
+		series, name := timeline(s), csvText(s.Name)
+		for i := range intervals(series) {
+			record := []string{name, exact(series.Start + float64(i)*series.Step), exact(series.Start + float64(i+1)*series.Step)}
+			for _, values := range tracks(series) {
+				if len(values) == 0 {
+					record = append(record, "")
+				} else {
+					record = append(record, strconv.FormatInt(values[i], 10))
+				}
+			}
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// timeline is empty if none was kept.
+func timeline(s *metrics.Strategy) *metrics.Series {
+	if s.Charts == nil {
+		return &metrics.Series{}
+	}
+	return &s.Charts.Timeline
+}

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/report/chart"
+	"github.com/stampede/stampede/report/page"
+)
+
+var baselineStyle = chart.Style{Color: chart.Gray, Dash: chart.Dotted}
+
+// curves gives each strategy's curve a panel of its own, because on one pair of
+// axes most would hide each other. The baseline's curve can be shown behind each.
+func (c *comparison) curves(x, y chart.Axis, compare bool, curve func(*metrics.Strategy) ([]chart.XY, string)) (grid chart.Grid, legend []chart.Key) {
+	grid = chart.Grid{X: x, Y: y, Columns: 4, Height: 72}
+	reference, _ := curve(c.baseline)
+	for _, s := range c.charted() {
+		points, note := curve(s)
+		if len(points) == 0 {
+			continue
+		}
+		panel := chart.Panel{Title: s.Name, Note: note, Layers: []chart.Layer{chart.Line{Points: points, Style: chart.Style{Color: c.style(s).Color}, Filled: true}}}
+		if compare && s != c.baseline && len(reference) > 0 {
+			panel.Layers = append(panel.Layers, chart.Line{Points: reference, Style: baselineStyle, Thin: true})
+			legend = []chart.Key{{Label: c.baseline.Name + ", for comparison", Style: baselineStyle, Line: true}}
+		}
+		grid.Panels = append(grid.Panels, panel)
+	}
+	switch n := len(grid.Panels); {
+	case n <= 3:
+		grid.Height = 150
+	case n == 5 || n == 6 || n == 9:
+		grid.Columns, grid.Height = 3, 90
+	}
+	return grid, legend
+}
+
+func (c *comparison) waitsFigure() page.Figure {
+	// Percentiles are placed by their nines, and the maximum one step past the last.
+	const maxNines = 6
+	x := chart.Axis{Label: "Percentile of requests", Max: maxNines, Ticks: []chart.Tick{
+		{Value: 0, Label: "0"}, {Value: 1, Label: "p90"}, {Value: 2, Label: "p99"}, {Value: 3, Label: "p99.9"},
+		{Value: 4, Label: "p99.99"}, {Value: 5, Label: "p99.999"}, {Value: maxNines, Label: "max"},
+	}}
+	var longest []float64
+	grid, legend := c.curves(x, chart.Axis{Label: "Wait", Unit: metrics.Seconds}, true, func(s *metrics.Strategy) (points []chart.XY, note string) {
+		if s.Charts == nil || len(s.Charts.Waits) == 0 {
+			return nil, ""
+		}
+		for _, q := range s.Charts.Waits {
+			points = append(points, chart.XY{X: min(-math.Log10(1-q.Rank), maxNines), Y: q.Value})
+		}
+		most := points[len(points)-1].Y
+		if longest = append(longest, most); most == 0 {
+			return points, "nobody waits"
+		}
+		return points, "max " + units.Seconds(most)
+	})
+	if len(grid.Panels) == 0 {
+		return page.Figure{}
+	}
+	grid.Y.Log = chart.NeedsLog(longest...)
+	return page.Figure{
+		Chart: &chart.Chart{Name: waitsChart, Title: "The tail of callers' waits", Subtitle: "Each step to the right is ten times rarer: p99.9 is the slowest request in 1,000.", Legend: legend, Body: grid},
+		Caption: "The sooner a curve rises, the more callers wait; the higher it ends, the longer the unluckiest does." +
+			c.charted().extremes(metric(metrics.WaitMax), "The longest wait"),
+	}
+}
+
+// markTTLs draws each of a few distinct TTLs in every panel.
+func markTTLs(grid *chart.Grid, classes ...metrics.ScenarioClass) chart.Key {
+	const most = 4
+	var ttls []float64
+	for _, class := range classes {
+		ttls = append(ttls, class.TTL)
+	}
+	slices.Sort(ttls)
+	if ttls = slices.Compact(ttls); len(ttls) > most {
+		ttls = []float64{ttls[0], ttls[len(ttls)-1]}
+	}
+	var words []string
+	for _, ttl := range ttls {
+		words = append(words, units.Seconds(ttl))
+		for i := range grid.Panels {
+			grid.Panels[i].Layers = append(grid.Panels[i].Layers, chart.Moment{X: ttl, Style: boundStyle})
+		}
+	}
+	return chart.Key{Label: "the workload's TTL, " + listed(words), Style: boundStyle, Line: true}
+}
+
+var wholeShare = []chart.Tick{{Value: 0, Label: "0%"}, {Value: 0.5, Label: "50%"}, {Value: 1, Label: "100%"}}
+
+func (c *comparison) agesFigure() page.Figure {
+	y := chart.Axis{Label: "Answers at least this old", Max: 1, Ticks: wholeShare}
+	grid, legend := c.curves(chart.Axis{Label: "Age of the value served", Unit: metrics.Seconds}, y, true, func(s *metrics.Strategy) (points []chart.XY, note string) {
+		if s.Charts == nil || len(s.Charts.Ages) == 0 {
+			return nil, ""
+		}
+		for _, q := range s.Charts.Ages {
+			points = append(points, chart.XY{X: q.Value, Y: 1 - q.Rank})
+		}
+		note = "max " + units.Seconds(points[len(points)-1].X)
+		if stale := s.Metrics.Mean(metrics.StaleServed) / answered(s.Metrics); stale > 0 {
+			note += ", " + units.Percent(units.Round(stale, 2)) + " stale"
+		}
+		return points, note
+	})
+	if len(grid.Panels) == 0 {
+		return page.Figure{}
+	}
+	legend = append(legend, markTTLs(&grid, c.Scenario.Classes...))
+	return page.Figure{
+		Chart:   &chart.Chart{Name: agesChart, Title: "The age of answers against the TTL", Subtitle: "The share of answers whose value had been cached at least this long.", Legend: legend, Body: grid},
+		Caption: "An answer older than its TTL is stale." + c.charted().extremes(metric(metrics.AgeMax), "The oldest answer"),
+	}
+}
+
+func (c *comparison) refreshFigure() page.Figure {
+	busiest := slices.MaxFunc(c.Scenario.Classes, func(a, b metrics.ScenarioClass) int { return cmp.Compare(a.MeanRate, b.MeanRate) })
+	class := slices.Index(c.Scenario.Classes, busiest)
+	y := chart.Axis{Label: "Chance that a read wants a refresh", Max: 1, Ticks: wholeShare}
+	grid, _ := c.curves(chart.Axis{Label: "Age of the entry", Unit: metrics.Seconds}, y, false, func(s *metrics.Strategy) (points []chart.XY, note string) {
+		if len(s.Classes) == 0 {
+			return nil, ""
+		}
+		// XFetch's chance is never quite zero, so a curve starts where it can be seen.
+		const visible = 0.01
+		if note = "never"; cmp.Or(s.Classes[class].Overrides["refresh"], s.Settings["refresh"]) == "periodic" {
+			note = "on a timer instead"
+		}
+		for _, p := range slices.Backward(s.Classes[class].RefreshChance) {
+			if points = append(points, chart.XY{X: p.Age, Y: p.Chance}); p.Chance >= visible {
+				note = "from " + units.Seconds(p.Age)
+			}
+		}
+		return points, note
+	})
+	if len(grid.Panels) == 0 {
+		return page.Figure{}
+	}
+	subtitle := "For a typical entry: median load time, and jitter in the middle of its range."
+	if len(c.Scenario.Classes) > 1 {
+		subtitle += " The busiest class, " + busiest.Name + "."
+	}
+	legend := []chart.Key{markTTLs(&grid, busiest)}
+	return page.Figure{
+		Chart:   &chart.Chart{Name: refreshChart, Title: "Each policy's chance of refresh against entry age", Subtitle: subtitle, Legend: legend, Body: grid},
+		Caption: "When each policy tries to replace an entry that it can still serve. On a busy key even a small chance is taken early; a lock or a limit may still hold the refresh back.",
+	}
+}

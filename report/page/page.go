@@ -1,0 +1,116 @@
+// Package page is a report as a reader meets it (a verdict, tables, charts and
+// prose) and its renderings for a terminal, Markdown and HTML.
+//
+// Every string in a page is plain text. Each renderer escapes it for its own
+// medium, so the code that builds a page never has to.
+package page
+
+import "github.com/stampede/stampede/report/chart"
+
+// Page is one report.
+type Page struct {
+	Title, Description string
+	// Facts sums up in a line or two what was run.
+	Facts string
+	// Verdict is two or three sentences. Alerts are findings that must not be missed.
+	Verdict, Alerts []string
+	// Warnings doubt the results. The terminal leaves them to standard error.
+	Warnings []string
+	Sections []Section
+}
+
+// Place says where a section appears besides the full reports.
+type Place int
+
+// The places.
+const (
+	// Detail is only in the full reports.
+	Detail Place = iota
+	// Summary is also on the terminal, just above the verdict.
+	Summary
+	// Preface is also on the terminal, above the summary.
+	Preface
+)
+
+// Section is a heading over any of these parts, shown in this order.
+type Section struct {
+	Heading string
+	Place   Place
+	Text    []string
+	Tables  []Table
+	Figures []Figure
+	Terms   []Term
+	List    []string
+	Code    []Code
+}
+
+// Figure is a chart with a sentence on what it shows.
+type Figure struct {
+	Chart   *chart.Chart
+	Caption string
+}
+
+// Term is a name and its meaning.
+type Term struct{ Name, Meaning string }
+
+// Code is text to be shown as it is.
+type Code struct{ Language, Text string }
+
+// Table has a cell in each row for each column. The first column names the row.
+type Table struct {
+	Title   string
+	Columns []Column
+	Rows    [][]Cell
+	Notes   []string
+}
+
+// Column heads a column of numbers, unless it is Prose.
+type Column struct {
+	Heading string
+	// Prose is aligned left, and wraps if it is the last column.
+	Prose bool
+	// Optional columns are left out of a terminal that is too narrow for all.
+	Optional bool
+}
+
+// Cell is a value, with an aside such as its margin of error.
+type Cell struct {
+	Text, Aside string
+	Tone        Tone
+}
+
+// Tone is emphasis. It only repeats what the text says, since colour may be off.
+type Tone string
+
+// The tones.
+const (
+	Plain Tone = ""
+	Good  Tone = "good"
+	Bad   Tone = "bad"
+	Muted Tone = "muted"
+)
+
+// IsProse reports whether a column is aligned left.
+func (t Table) IsProse(column int) bool { return column == 0 || t.Columns[column].Prose }
+
+// Charts lists the page's charts in order.
+func (p *Page) Charts() (charts []*chart.Chart) {
+	for _, section := range p.Sections {
+		for _, figure := range section.Figures {
+			charts = append(charts, figure.Chart)
+		}
+	}
+	return charts
+}
+
+// Brief returns the page with only the sections that a terminal shows, and no charts.
+func (p *Page) Brief() *Page {
+	brief := *p
+	brief.Sections = nil
+	for _, section := range p.Sections {
+		if section.Figures = nil; section.Place != Detail {
+			brief.Sections = append(brief.Sections, section)
+		}
+	}
+	return &brief
+}

@@ -1,0 +1,191 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+)
+
+// field is a set of strategies being compared.
+type field []*metrics.Strategy
+
+func (f field) where(keep func(*metrics.Strategy) bool) field {
+	return slices.DeleteFunc(slices.Clone(f), func(s *metrics.Strategy) bool { return !keep(s) })
+}
+
+func (f field) has(s *metrics.Strategy) bool { return slices.Contains(f, s) }
+
+func (f field) without(others field) field {
+	return f.where(func(s *metrics.Strategy) bool { return !others.has(s) })
+}
+
+// anyAbove reports whether a metric is above zero for any strategy.
+func (f field) anyAbove(id metrics.ID) bool {
+	return slices.ContainsFunc(f, func(s *metrics.Strategy) bool { return s.Metrics.Mean(id) > 0 })
+}
+
+func (f field) anyKnown(id metrics.ID) bool {
+	return slices.ContainsFunc(f, func(s *metrics.Strategy) bool { return !math.IsNaN(s.Metrics.Mean(id)) })
+}
+
+// measure is a quantity of which less is better.
+type measure struct {
+	unit metrics.Unit
+	of   func(*metrics.Strategy) metrics.Summary
+}
+
+func metric(id metrics.ID) measure {
+	return measure{id.Metric().Unit, func(s *metrics.Strategy) metrics.Summary { return s.Metrics.Of(id) }}
+}
+
+func (m measure) mean(s *metrics.Strategy) float64 { return float64(m.of(s).Mean) }
+
+func (m measure) word(s *metrics.Strategy) string { return m.unit.Format(m.mean(s)) }
+
+// unanswered is the mean number of requests that failed or got the degraded answer.
+func unanswered(m metrics.Summaries) (n float64) {
+	for _, id := range []metrics.ID{metrics.Errors, metrics.Degraded} {
+		if mean := m.Mean(id); mean > 0 {
+			n += mean
+		}
+	}
+	return n
+}
+
+func answered(m metrics.Summaries) float64 { return m.Mean(metrics.Requests) - unanswered(m) }
+
+// failures is the share of requests that got no real value, run by run.
+var failures = measure{metrics.Share, func(s *metrics.Strategy) metrics.Summary {
+	requests := s.Metrics.Of(metrics.Requests)
+	if len(requests.Runs) < 2 {
+		return metrics.Summarize([]float64{unanswered(s.Metrics) / max(float64(requests.Mean), 1)})
+	}
+	shares := make([]float64, len(requests.Runs))
+	for _, id := range []metrics.ID{metrics.Errors, metrics.Degraded} {
+		for run, n := range s.Metrics.Of(id).Runs {
+			if run < len(shares) && n > 0 {
+				shares[run] += float64(n / max(requests.Runs[run], 1))
+			}
+		}
+	}
+	return metrics.Summarize(shares)
+}}
+
+const (
+	// leastDifference is what a difference must exceed to matter, however certain it is.
+	leastDifference = 0.02
+	// singleRunDifference stands in for the intervals that one run cannot give.
+	singleRunDifference = 0.2
+	// enoughForRanges is the number of runs from which two ranges that do not
+	// overlap are no accident: the chance is 2 in 252.
+	enoughForRanges = 5
+)
+
+// clearlyLess reports whether a is below b by more than noise.
+func (m measure) clearlyLess(a, b *metrics.Strategy) bool {
+	x, y := m.of(a), m.of(b)
+	switch {
+	case !x.Mean.Finite() || !(x.Mean < y.Mean*(1-leastDifference)):
+		return false
+	case y.Mean.Never():
+		return true
+	case x.High.Finite() && y.Low.Finite():
+		return x.High < y.Low || x.Max < y.Min && min(len(x.Runs), len(y.Runs)) >= enoughForRanges
+	case m.unit == metrics.Total && float64(y.Mean-x.Mean) <= 3*math.Sqrt(float64(x.Mean+y.Mean)):
+		// Even independent events would differ this much by chance.
+		return false
+	}
+	return x.Mean < y.Mean*(1-singleRunDifference)
+}
+
+// lowest returns the strategy with the least mean, or nil if none has a value.
+func (f field) lowest(m measure) (best *metrics.Strategy) {
+	for _, s := range f {
+		if mean := m.mean(s); !math.IsNaN(mean) && (best == nil || mean < m.mean(best)) {
+			best = s
+		}
+	}
+	return best
+}
+
+// highest returns the strategy with the greatest mean. There must be one.
+func (f field) highest(m measure) *metrics.Strategy {
+	return slices.MaxFunc(f, func(a, b *metrics.Strategy) int { return cmp.Compare(m.mean(a), m.mean(b)) })
+}
+
+// leaders returns the lowest strategy and those within noise of it.
+func (f field) leaders(m measure) field {
+	best := f.lowest(m)
+	return f.where(func(s *metrics.Strategy) bool { return !math.IsNaN(m.mean(s)) && !m.clearlyLess(best, s) })
+}
+
+// near drops those whose mean is far above the lowest: they are level with it
+// only because they are so erratic.
+func (f field) near(m measure) field {
+	const far = 2
+	best := f.lowest(m)
+	if best == nil {
+		return f
+	}
+	return f.where(func(s *metrics.Strategy) bool { return m.mean(s) <= far*m.mean(best) })
+}
+
+func survived(s *metrics.Strategy) bool { return s.Collapse == nil }
+
+func strands(s *metrics.Strategy) bool { return s.Metrics.Mean(metrics.Stranded) > 0 }
+
+// sound returns those that may be called best at anything. A strategy that
+// collapses, strands callers or fails more requests than another has not saved
+// the loads that it did not make.
+func (f field) sound() field {
+	f = f.where(survived)
+	if rest := f.without(f.where(strands)); len(rest) > 0 {
+		f = rest
+	}
+	if f.lowest(failures) == nil {
+		return f
+	}
+	return f.leaders(failures).near(failures)
+}
+
+// simplest prefers fewer mechanisms, then no coordination, then fewer settings, then a lower peak.
+func (f field) simplest() *metrics.Strategy {
+	if len(f) == 0 {
+		return nil
+	}
+	coordination := map[bool]int{true: 1}
+	return slices.MinFunc(f, func(a, b *metrics.Strategy) int {
+		return cmp.Or(len(a.Mechanisms)-len(b.Mechanisms), coordination[a.Coordinated]-coordination[b.Coordinated],
+			len(a.Settings)-len(b.Settings), cmp.Compare(peak.mean(a), peak.mean(b)))
+	})
+}
+
+// recommended is the simplest sound strategy that meets every requirement, or nil.
+func (f field) recommended() *metrics.Strategy {
+	return f.where((*metrics.Strategy).Passed).sound().simplest()
+}
+
+// isNaive reports whether a strategy is a plain TTL, whatever its name.
+func isNaive(s *metrics.Strategy) bool {
+	return len(s.Settings) == 0 && !slices.ContainsFunc(s.Classes, func(c metrics.StrategyClass) bool { return len(c.Overrides) > 0 })
+}
+
+// baseline is what the others are measured against: naive TTL, or else the first.
+func (f field) baseline() *metrics.Strategy {
+	if len(f) == 0 {
+		return nil
+	}
+	return f[max(slices.IndexFunc(f, isNaive), 0)]
+}
+
+// unbeaten returns those that no other beats on one measure while matching them on the other.
+func (f field) unbeaten(x, y measure) field {
+	beats := func(a, b *metrics.Strategy, on, other measure) bool {
+		return on.clearlyLess(a, b) && !other.clearlyLess(b, a) && other.mean(a) <= other.mean(b)*(1+singleRunDifference)
+	}
+	return f.where(func(s *metrics.Strategy) bool {
+		return !slices.ContainsFunc(f, func(o *metrics.Strategy) bool { return beats(o, s, x, y) || beats(o, s, y, x) })
+	})
+}

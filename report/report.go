@@ -1,0 +1,147 @@
+// Package report turns saved results into tables, a verdict, charts, pages and
+// exports. It is a pure function of those results: it never simulates, and reads
+// no clock.
+//
+// Each kind of saved document has a function that returns its Report, and an
+// entry in the table of kinds. Everything else is common to all kinds.
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/chart"
+	"github.com/stampede/stampede/report/outdir"
+	"github.com/stampede/stampede/report/page"
+)
+
+// Report is a saved document and the ways to show it. Each is built only if asked for.
+type Report struct {
+	metrics.Header
+	json func() ([]byte, error)
+	page func() *page.Page
+	// sheets are the CSV files. The first is also what the CSV format prints.
+	sheets []sheet
+	// prometheus is nil for a kind without that format.
+	prometheus func() []byte
+}
+
+// kind is what must be known of a kind of document before there is one.
+type kind struct {
+	// open decodes and checks a saved document.
+	open func(data []byte) (*Report, error)
+	// charts and sheets name every one that such a report may have, without extensions.
+	charts, sheets []string
+	prometheus     bool
+}
+
+var kinds = map[metrics.Kind]kind{
+	metrics.Simulation: resultsKind,
+	metrics.LoadTest:   resultsKind,
+}
+
+// Format is a form of standard output.
+type Format string
+
+// The formats.
+const (
+	Table      Format = "table"
+	JSON       Format = "json"
+	CSV        Format = "csv"
+	Markdown   Format = "markdown"
+	Prometheus Format = "prometheus"
+)
+
+// Formats lists the formats that a kind of document has.
+func Formats(of metrics.Kind) []Format {
+	formats := []Format{Table, JSON, CSV, Markdown}
+	if kinds[of].prometheus {
+		formats = append(formats, Prometheus)
+	}
+	return formats
+}
+
+// Write prints the report in one of the formats of its kind.
+func (r *Report) Write(w io.Writer, format Format, terminal page.Terminal) (err error) {
+	var data []byte
+	switch {
+	case !slices.Contains(Formats(r.Kind), format):
+		err = fmt.Errorf("the results of %s have no %s format", r.Kind, format)
+	case format == JSON:
+		data, err = r.json()
+	case format == CSV:
+		data = r.sheets[0].csv()
+	case format == Markdown:
+		data = []byte(r.page().Brief().Markdown())
+	case format == Prometheus:
+		data = r.prometheus()
+	default:
+		data = []byte(r.page().Text(terminal))
+	}
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// The files that every kind has.
+const (
+	savedFile    = "results.json"
+	HTMLFile     = "report.html"
+	markdownFile = "report.md"
+)
+
+// FileNames lists every file that a kind of report may have.
+func FileNames(of metrics.Kind) []string {
+	names := []string{savedFile, HTMLFile, markdownFile}
+	for _, name := range kinds[of].sheets {
+		names = append(names, name+".csv")
+	}
+	for _, name := range kinds[of].charts {
+		names = append(names, name+".svg", name+".png")
+	}
+	return names
+}
+
+// Files renders every file of the report, on all cores.
+func (r *Report) Files(ctx context.Context) ([]outdir.File, error) {
+	var files []*outdir.File
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	add := func(name string, render func() ([]byte, error)) {
+		file := &outdir.File{Name: name}
+		files = append(files, file)
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				file.Data, err = render()
+			}
+			return err
+		})
+	}
+	p := r.page()
+	add(savedFile, r.json)
+	add(HTMLFile, p.HTML)
+	add(markdownFile, func() ([]byte, error) { return []byte(p.Markdown()), nil })
+	for _, s := range r.sheets {
+		add(s.name+".csv", func() ([]byte, error) { return s.csv(), nil })
+	}
+	for _, c := range p.Charts() {
+		picture := c.Layout(chart.Wide)
+		add(c.Name+".png", func() ([]byte, error) { return picture.PNG(), nil })
+		add(c.Name+".svg", func() ([]byte, error) { return picture.SVG(), nil })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	rendered := make([]outdir.File, len(files))
+	for i, file := range files {
+		rendered[i] = *file
+	}
+	return rendered, ctx.Err()
+}

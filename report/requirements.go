@@ -1,0 +1,98 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/page"
+)
+
+func (c *comparison) hasRequirements() bool { return len(c.all) > 0 && len(c.all[0].Checks) > 0 }
+
+func observed(check metrics.Check) string { return check.Unit.Format(float64(check.Observed)) }
+
+// Breaches words each requirement that a strategy fails, with the value in its worst run.
+func Breaches(s *metrics.Strategy) (breaches []string) {
+	for _, check := range s.Checks {
+		if !check.Passed {
+			breaches = append(breaches, fmt.Sprintf("%s (observed %s)", check.Text, breach(check)))
+		}
+	}
+	if s.Collapse != nil {
+		breaches = append(breaches, "to finish (it collapsed at "+metrics.Seconds.Format(s.Collapse.At)+")")
+	}
+	return breaches
+}
+
+// breach gives a failing value in full if three figures would look like the bound itself.
+func breach(check metrics.Check) string {
+	value := float64(check.Observed)
+	if value == check.Bound || observed(check) != check.Unit.Format(check.Bound) {
+		return observed(check)
+	}
+	switch check.Unit {
+	case metrics.Seconds:
+		return fmt.Sprintf("%.9g s", value)
+	case metrics.Share:
+		return fmt.Sprintf("%.9g%%", value*100)
+	}
+	return exact(value)
+}
+
+func (c *comparison) requirementsVerdict() string {
+	passing, choice := c.all.where((*metrics.Strategy).Passed), c.all.recommended()
+	switch {
+	case len(c.all) == 1 && choice == nil:
+		return fmt.Sprintf("%s fails %s.", c.all[0].Name, listed(Breaches(c.all[0])))
+	case len(c.all) == 1:
+		return choice.Name + " meets every requirement."
+	case choice == nil:
+		closest := slices.MinFunc(c.all, func(a, b *metrics.Strategy) int { return len(Breaches(a)) - len(Breaches(b)) })
+		return fmt.Sprintf("No strategy meets every requirement; none misses fewer than %s, which fails %s.", closest.Name, listed(Breaches(closest)))
+	}
+	reason := fmt.Sprintf("the simplest of the %d strategies that meet every requirement", len(passing))
+	if len(passing) == 1 {
+		reason = "the only strategy that meets every requirement"
+	} else if len(passing.sound()) < len(passing) {
+		reason = fmt.Sprintf("of the %d strategies that meet every requirement, the simplest that fails the fewest requests", len(passing))
+	}
+	if failures.mean(choice) > 0 {
+		reason += fmt.Sprintf(", though it %s %s of requests", failsOrDegrades(field{choice}, "s"), failures.word(choice))
+	}
+	return fmt.Sprintf("Recommended: %s, %s.", choice.Name, reason)
+}
+
+// requirementTables has a column for each requirement, a few to a table.
+func (c *comparison) requirementTables() (tables []page.Table) {
+	const perTable = 6
+	requirements, choice := c.all[0].Checks, c.all.recommended()
+	for first := 0; first < len(requirements); first += perTable {
+		last := min(first+perTable, len(requirements))
+		table := page.Table{Columns: []page.Column{{Heading: "strategy"}, {Heading: "result", Prose: true}}}
+		for _, check := range requirements[first:last] {
+			table.Columns = append(table.Columns, page.Column{Heading: check.Text})
+		}
+		for _, s := range c.all {
+			result := page.Cell{Text: "FAIL", Tone: page.Bad}
+			if s.Passed() {
+				result = page.Cell{Text: "pass", Tone: page.Good}
+			}
+			if s == choice && len(c.all) > 1 {
+				result.Text += ", recommended"
+			}
+			row := []page.Cell{nameCell(s), result}
+			for _, check := range s.Checks[first:last] {
+				if check.Passed {
+					row = append(row, page.Cell{Text: observed(check), Aside: "ok"})
+				} else {
+					row = append(row, page.Cell{Text: breach(check), Aside: "FAIL", Tone: page.Bad})
+				}
+			}
+			table.Rows = append(table.Rows, row)
+		}
+		tables = append(tables, table)
+	}
+	tables[len(tables)-1].Notes = []string{"A requirement must hold in every run, so each value is the worst run's."}
+	return tables
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/page"
+)
+
+const metricsSheet, timelineSheet = "metrics", "timeseries"
+
+var resultsKind = kind{open: openResults, charts: comparisonCharts, sheets: []string{metricsSheet, timelineSheet}, prometheus: true}
+
+// comparison is the results of a run or a load test, being reported.
+type comparison struct {
+	*metrics.Results
+	all      field
+	baseline *metrics.Strategy
+}
+
+func compare(results *metrics.Results) *comparison {
+	c := &comparison{Results: results}
+	for i := range results.Strategies {
+		c.all = append(c.all, &results.Strategies[i])
+	}
+	c.baseline = c.all.baseline()
+	return c
+}
+
+// Of returns the report of a run or a load test.
+func Of(results *metrics.Results) *Report {
+	c := compare(results)
+	return &Report{
+		Header: results.Header, json: encoder(results), page: c.page, prometheus: c.prometheus,
+		sheets: []sheet{{metricsSheet, c.metricRecords}, {timelineSheet, c.timelineRecords}},
+	}
+}
+
+func (c *comparison) page() *page.Page {
+	p := newPage(c.Header, c.Scenario)
+	p.Verdict, p.Alerts = c.verdict(), c.alerts()
+	add := func(wanted bool, section func() page.Section) {
+		if wanted {
+			p.Sections = append(p.Sections, section())
+		}
+	}
+	main := c.mainMetrics()
+	add(len(main) > 0, func() page.Section {
+		return page.Section{Heading: "Results", Place: page.Summary, Tables: c.resultTables()}
+	})
+	add(c.hasRequirements(), func() page.Section {
+		return page.Section{Heading: "Requirements", Place: page.Summary, Tables: c.requirementTables()}
+	})
+	add(c.hasPredictions(), c.predictionSection)
+	add(len(main) > 0, c.chartSection)
+	add(len(main) > 0 && len(c.Scenario.Classes) > 1, c.classSection)
+	// A lone strategy without settings may be a server whose policy is unknown.
+	add(len(c.all) > 1 || len(c.all) == 1 && !isNaive(c.baseline), func() page.Section {
+		return page.Section{Heading: "Strategies", Place: page.Preface, Tables: []page.Table{c.settingsTable()}}
+	})
+	p.Sections = append(p.Sections, termsSection(slices.Concat(main, c.troubleMetrics(), c.requiredMetrics())))
+	p.Sections = append(p.Sections, closingSections(c.Header, c.Scenario)...)
+	return p
+}
+
+func (c *comparison) requiredMetrics() (ids []metrics.ID) {
+	if c.hasRequirements() {
+		for _, check := range c.all[0].Checks {
+			ids = append(ids, check.Metric)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,233 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/report/page"
+	"github.com/stampede/stampede/strategies"
+)
+
+const (
+	noValue = "–"
+	// quietMargin is the share of a mean below which its margin of error is not shown.
+	quietMargin = 0.05
+)
+
+func known(n metrics.Number) bool { return !math.IsNaN(float64(n)) }
+
+func valueText(id metrics.ID, n metrics.Number) string {
+	if !known(n) {
+		return noValue
+	}
+	return id.Metric().Unit.Format(float64(n))
+}
+
+// metricCell shows a mean with its margin of error, and flags it if it belies a prediction.
+func metricCell(id metrics.ID, s metrics.Summary) page.Cell {
+	cell := page.Cell{Text: valueText(id, s.Mean)}
+	if margin := float64((s.High - s.Mean) / s.Mean); margin >= quietMargin && s.High.Finite() {
+		cell.Aside = fmt.Sprintf("±%.0f%%", 100*margin)
+	}
+	if s.Mean.Never() && s.Min.Finite() {
+		never := len(slices.DeleteFunc(slices.Clone(s.Runs), metrics.Number.Finite))
+		cell.Aside = fmt.Sprintf("%d/%d", never, len(s.Runs))
+		if id == metrics.TimeToFirstError {
+			// "Never" would hide the runs that did see an error.
+			cell.Text, cell.Aside = valueText(id, s.Min), fmt.Sprintf("%d/%d", len(s.Runs)-never, len(s.Runs))
+		}
+	}
+	if id == metrics.Stranded && s.Mean > 0 || id == metrics.RecoveryTime && s.Mean.Never() {
+		cell.Tone = page.Bad
+	}
+	if surprising(s) {
+		cell.Aside, cell.Tone = strings.TrimSpace(cell.Aside+" !"), page.Bad
+	}
+	return cell
+}
+
+func nameCell(s *metrics.Strategy) page.Cell {
+	cell := page.Cell{Text: s.Name}
+	if s.Coordinated {
+		cell.Text += "†"
+	}
+	if !survived(s) {
+		cell.Text, cell.Tone = cell.Text+" (collapsed)", page.Bad
+	}
+	return cell
+}
+
+// mainMetrics are the columns of the first table, less those that were not measured.
+func (c *comparison) mainMetrics() []metrics.ID {
+	ids := []metrics.ID{metrics.DuplicateLoads, metrics.HardMisses, metrics.StaleServed, metrics.DataAgeMax,
+		metrics.PeakConcurrency, metrics.WaitP999, metrics.WaitMax, metrics.Loads}
+	if !c.all.anyKnown(metrics.HardMisses) {
+		ids = append(ids, metrics.Requests, metrics.WaitP50, metrics.WaitP99)
+	}
+	return slices.DeleteFunc(ids, func(id metrics.ID) bool { return !c.all.anyKnown(id) })
+}
+
+// troubleMetrics are the columns that this scenario makes relevant.
+func (c *comparison) troubleMetrics() (ids []metrics.ID) {
+	add := func(relevant bool, more ...metrics.ID) {
+		for _, id := range more {
+			if relevant && c.all.anyKnown(id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	events, failing := len(c.Scenario.Events) > 0, c.all.anyAbove(metrics.Errors)
+	add(failing, metrics.Errors)
+	add(c.all.anyAbove(metrics.Stranded), metrics.Stranded)
+	add(c.all.anyAbove(metrics.Degraded), metrics.Degraded)
+	add(events || failing, metrics.WorstErrorShare)
+	add(events, metrics.TimeToFirstError)
+	add(c.Scenario.Capacity > 0, metrics.TimeOverCapacity)
+	add(events, metrics.RecoveryTime)
+	add(c.all.anyAbove(metrics.OutdatedServed), metrics.OutdatedServed)
+	add(len(ids) > 0, metrics.PeakWaiters)
+	add(c.all.anyAbove(metrics.LoadFailures), metrics.LoadFailures)
+	add(c.all.anyAbove(metrics.Retries), metrics.Retries)
+	return ids
+}
+
+// optionalMetrics give way on a narrow terminal.
+var optionalMetrics = []metrics.ID{metrics.WaitMax, metrics.LoadFailures, metrics.Retries, metrics.WaitP50}
+
+func metricColumns(first string, ids []metrics.ID) []page.Column {
+	columns := []page.Column{{Heading: first}}
+	for _, id := range ids {
+		columns = append(columns, page.Column{Heading: id.Metric().Label, Optional: slices.Contains(optionalMetrics, id)})
+	}
+	return columns
+}
+
+func wholeRun(s *metrics.Strategy) metrics.Summaries { return s.Metrics }
+
+func (c *comparison) metricTable(ids []metrics.ID, of func(*metrics.Strategy) metrics.Summaries) page.Table {
+	table := page.Table{Columns: metricColumns("strategy", ids)}
+	for _, s := range c.all {
+		m, row := of(s), []page.Cell{nameCell(s)}
+		for _, id := range ids {
+			row = append(row, metricCell(id, m.Of(id)))
+		}
+		if table.Rows = append(table.Rows, row); hasPrediction(m) {
+			table.Rows = append(table.Rows, predictionRow(m, ids))
+		}
+	}
+	return table
+}
+
+func (c *comparison) resultTables() []page.Table {
+	tables := []page.Table{c.metricTable(c.mainMetrics(), wholeRun)}
+	if ids := c.troubleMetrics(); len(ids) > 0 {
+		tables = append(tables, c.metricTable(ids, wholeRun))
+	}
+	tables[len(tables)-1].Notes = []string{c.key(tables)}
+	return tables
+}
+
+// key explains only the signs that the tables use.
+func (c *comparison) key(tables []page.Table) string {
+	var texts, asides strings.Builder
+	for _, table := range tables {
+		for _, row := range table.Rows {
+			for _, cell := range row[1:] {
+				texts.WriteString(cell.Text)
+				asides.WriteString(cell.Aside)
+			}
+		}
+	}
+	key := fmt.Sprintf("Means of %d runs, good to 5%% (95%% interval) unless ± says otherwise.", c.Scenario.Runs)
+	if c.Scenario.Runs == 1 {
+		key = "One run, so there are no margins of error."
+	}
+	for _, sign := range []struct {
+		used    bool
+		meaning string
+	}{
+		{len(c.all.where(func(s *metrics.Strategy) bool { return s.Coordinated })) > 0, "† needs coordination between instances."},
+		{strings.Contains(texts.String(), noValue), noValue + " has no value."},
+		{strings.Contains(asides.String(), "/"), fmt.Sprintf("n/%d: in that many runs (for a time, the earliest).", c.Scenario.Runs)},
+		{strings.Contains(asides.String(), "!"), "! is outside the predicted band."},
+	} {
+		if sign.used {
+			key += " " + sign.meaning
+		}
+	}
+	return key
+}
+
+// settingsText writes settings in the order of the manual, as a scenario file would.
+func settingsText(settings map[string]string) string {
+	// A curve may have thousands of points.
+	const longestValue = 120
+	typed := strategies.Settings{}
+	for key := range settings {
+		typed[strategies.Key(key)] = ""
+	}
+	order := typed.Ordered()
+	var parts []string
+	for _, key := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(settings))), func(a, b string) int {
+		return slices.Index(order, strategies.Key(a)) - slices.Index(order, strategies.Key(b))
+	}) {
+		parts = append(parts, key+"="+text.Shorten(settings[key], longestValue))
+	}
+	return strings.Join(parts, " ")
+}
+
+func (c *comparison) settingsTable() page.Table {
+	const longestSettings = 2000
+	table := page.Table{Columns: []page.Column{{Heading: "strategy"}, {Heading: "settings", Prose: true}}}
+	for _, s := range c.all {
+		var parts []string
+		if len(s.Settings) > 0 {
+			parts = append(parts, settingsText(s.Settings))
+		}
+		for _, class := range s.Classes {
+			if len(class.Overrides) > 0 {
+				parts = append(parts, "for "+class.Name+": "+settingsText(class.Overrides))
+			}
+		}
+		if len(parts) == 0 {
+			parts = []string{"none: a plain TTL"}
+		}
+		if s.Coordinated {
+			parts = append(parts, "needs coordination between instances")
+		}
+		table.Rows = append(table.Rows, []page.Cell{{Text: s.Name}, {Text: text.Shorten(strings.Join(parts, "; "), longestSettings)}})
+	}
+	return table
+}
+
+// classSection has a table for each class, while the page stays of a size to open.
+func (c *comparison) classSection() page.Section {
+	const mostRows = 600
+	section := page.Section{Heading: "Results by key class"}
+	ids := c.mainMetrics()
+	for _, id := range []metrics.ID{metrics.Errors, metrics.Degraded, metrics.OutdatedServed} {
+		if c.all.anyAbove(id) {
+			ids = append(ids, id)
+		}
+	}
+	for i, class := range c.Scenario.Classes {
+		if (i+1)*len(c.all) > mostRows {
+			section.Text = []string{fmt.Sprintf("These are the first %d of %d classes; %s.csv has them all.", i, len(c.Scenario.Classes), metricsSheet)}
+			break
+		}
+		table := c.metricTable(ids, func(s *metrics.Strategy) metrics.Summaries {
+			if len(s.Classes) == 0 {
+				return nil
+			}
+			return s.Classes[i].Metrics
+		})
+		table.Title = class.Name + ": " + classFacts(class)
+		section.Tables = append(section.Tables, table)
+	}
+	return section
+}
