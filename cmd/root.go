@@ -76,6 +76,8 @@ compares the defences on your own traffic, before you roll one out.`,
 	)
 	root.AddCommand(
 		newRunCommand(),
+		newReportCommand(),
+		newCheckCommand(),
 
 		newInitCommand(),
 		newListCommand(),

@@ -98,7 +98,7 @@ func closingSections(header metrics.Header, s metrics.Scenario) []page.Section {
 	if len(s.Source) > longestSource {
 		scenario.Code[0].Text = strings.ToValidUTF8(s.Source[:longestSource], "") + "\n…"
 		scenario.Text = []string{fmt.Sprintf("This is the first %s of its %s bytes; %s has all of it.",
-			units.Grouped(longestSource), units.Grouped(float64(len(s.Source))), savedFile)}
+			units.Grouped(longestSource), units.Grouped(float64(len(s.Source))), SavedFile)}
 	}
 	promise := "The same version and seed give the same figures."
 	if header.Kind == metrics.LoadTest {

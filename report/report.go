@@ -92,14 +92,14 @@ func (r *Report) Write(w io.Writer, format Format, terminal page.Terminal) (err 
 
 // The files that every kind has.
 const (
-	savedFile    = "results.json"
+	SavedFile    = "results.json"
 	HTMLFile     = "report.html"
 	markdownFile = "report.md"
 )
 
 // FileNames lists every file that a kind of report may have.
 func FileNames(of metrics.Kind) []string {
-	names := []string{savedFile, HTMLFile, markdownFile}
+	names := []string{SavedFile, HTMLFile, markdownFile}
 	for _, name := range kinds[of].sheets {
 		names = append(names, name+".csv")
 	}
@@ -125,7 +125,7 @@ func (r *Report) Files(ctx context.Context) ([]outdir.File, error) {
 		})
 	}
 	p := r.page()
-	add(savedFile, r.json)
+	add(SavedFile, r.json)
 	add(HTMLFile, p.HTML)
 	add(markdownFile, func() ([]byte, error) { return []byte(p.Markdown()), nil })
 	for _, s := range r.sheets {
