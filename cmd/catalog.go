@@ -1,12 +1,11 @@
 package cmd
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,61 +15,75 @@ import (
 	"github.com/stampede/stampede/strategies"
 )
 
-// printColumns aligns the tab-separated cells that write produces.
-func printColumns(command *cobra.Command, write func(io.Writer) error) error {
-	var page bytes.Buffer
-	columns := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
-	if err := write(columns); err != nil {
-		return err
-	}
-	columns.Flush()
-	_, err := page.WriteTo(command.OutOrStdout())
-	return err
-}
-
 func newListCommand() *cobra.Command {
+	topics := []string{"scenarios", "strategies", "settings", "metrics"}
 	return &cobra.Command{
-		Use:     "list [scenarios|strategies|settings|metrics]",
+		Use:     "list [" + strings.Join(topics, "|") + "]",
 		GroupID: writing,
 		Short:   "List the built-in scenarios and strategies, or the settings or metrics",
 		Example: `  stampede list
   stampede list metrics`,
-		ValidArgs: []string{"scenarios", "strategies", "settings", "metrics"},
-		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		ValidArgs: topics,
+		Args:      cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return printColumns(command, func(w io.Writer) error { return list(w, strings.Join(args, "")) })
+			var p listing
+			switch topic := strings.Join(args, ""); text.Canonical(topic) {
+			case "":
+				p.section("Scenarios, for `stampede run NAME`:", scenarioRows())
+				p.section("Strategies, for --strategies; a+b combines two:", strategyRows(func(n strategies.Named) bool { return n.System == nil }))
+				p.section("Real caches, also for --strategies:", strategyRows(func(n strategies.Named) bool { return n.System != nil }))
+				p.section("`stampede show NAME` prints one in full.", nil)
+			case "scenarios":
+				p.rows(scenarioRows())
+			case "strategies":
+				p.rows(strategyRows(func(strategies.Named) bool { return true }))
+			case "settings":
+				p.rows(settingRows())
+			case "metrics":
+				p.rows(metricRows())
+			default:
+				return usagef("cannot list %s; %s", text.Quote(topic), text.Suggest(topic, topics))
+			}
+			_, err := p.WriteTo(command.OutOrStdout())
+			return err
 		},
 	}
 }
 
-func list(w io.Writer, what string) error {
-	switch what {
-	case "":
-		fmt.Fprintln(w, "Scenarios, for `stampede run NAME`:")
-		if err := list(w, "scenarios"); err != nil {
-			return err
-		}
-		fmt.Fprintln(w, "\nStrategies, for --strategies; a+b combines two:")
-		defer fmt.Fprintln(w, "\n`stampede show NAME` prints one in full.")
-		return list(w, "strategies")
-	case "scenarios":
-		for _, name := range scenarios.BuiltInNames() {
-			fmt.Fprintf(w, "  %s\t%s\n", name, scenarios.BuiltInDescription(name))
-		}
-	case "strategies":
-		for _, named := range strategies.All() {
-			fmt.Fprintf(w, "  %s\t%s\n", named.Name, named.Summary)
-		}
-	case "settings":
-		for _, setting := range strategies.Table() {
-			fmt.Fprintf(w, "  %s\t%s\n", setting.Key, setting.Meaning)
-		}
-	default:
-		for _, id := range metrics.All() {
-			fmt.Fprintf(w, "  %s\t%s\n", id, id.Metric().Meaning)
+func scenarioRows() (rows []listed) {
+	for _, name := range scenarios.BuiltInNames() {
+		rows = append(rows, listed{name, scenarios.BuiltInDescription(name)})
+	}
+	return rows
+}
+
+func strategyRows(wanted func(strategies.Named) bool) (rows []listed) {
+	for _, named := range strategies.All() {
+		if wanted(named) {
+			rows = append(rows, listed{named.Name, named.Summary})
 		}
 	}
-	return nil
+	return rows
+}
+
+func settingRows() (rows []listed) {
+	for _, setting := range strategies.Table() {
+		meaning := setting.Meaning
+		if setting.Choices != nil {
+			meaning += fmt.Sprintf(" Values: %s (the default), %s.", setting.Default, strings.Join(setting.Choices[1:], ", "))
+		} else if setting.Default != "" {
+			meaning += fmt.Sprintf(" The default is %s.", setting.Default)
+		}
+		rows = append(rows, listed{string(setting.Key), meaning})
+	}
+	return rows
+}
+
+func metricRows() (rows []listed) {
+	for _, id := range metrics.All() {
+		rows = append(rows, listed{id.String(), id.Metric().Meaning})
+	}
+	return rows
 }
 
 func newShowCommand() *cobra.Command {
@@ -80,8 +93,14 @@ func newShowCommand() *cobra.Command {
 		GroupID: writing,
 		Short:   "Print a built-in scenario, or the settings of a strategy",
 		Example: `  stampede show hot-key > mine.yaml
-  stampede show xfetch+singleflight`,
-		Args:      cobra.ExactArgs(1),
+  stampede show xfetch+singleflight
+  stampede show nginx-lock`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usagef("name one scenario or strategy; `stampede list` has them all")
+			}
+			return nil
+		},
 		ValidArgs: names,
 		RunE: func(command *cobra.Command, args []string) error {
 			if source, ok := scenarios.BuiltIn(args[0]); ok {
@@ -91,7 +110,7 @@ func newShowCommand() *cobra.Command {
 			if _, err := strategies.Lookup(args[0]); err != nil && !strings.Contains(args[0], "+") {
 				return usagef("unknown scenario or strategy %s; %s", text.Quote(args[0]), text.Suggest(args[0], names))
 			}
-			return printColumns(command, func(w io.Writer) error { return showStrategy(w, args[0]) })
+			return showStrategy(command.OutOrStdout(), args[0])
 		},
 	}
 }
@@ -101,17 +120,40 @@ func showStrategy(w io.Writer, name string) error {
 	if err != nil {
 		return usagef("%w", err)
 	}
+	var p listing
+	var systems []*strategies.System
 	for part := range strings.SplitSeq(name, "+") {
 		named, _ := strategies.Lookup(part) // Compose has found it
-		fmt.Fprintf(w, "%s: %s\n", named.Name, named.Summary)
-	}
-	if fmt.Fprintln(w); len(settings) == 0 {
-		fmt.Fprintln(w, "It has no settings.")
-	}
-	for _, setting := range strategies.Table() {
-		if value, ok := settings[setting.Key]; ok {
-			fmt.Fprintf(w, "  %s: %s\t%s\n", setting.Key, value, setting.Meaning)
+		if p.paragraph(named.Name + ": " + named.Summary); named.System != nil {
+			systems = append(systems, named.System)
 		}
 	}
-	return nil
+	var rows []listed
+	for _, setting := range strategies.Table() {
+		if value, ok := settings[setting.Key]; ok {
+			note := setting.Meaning
+			for _, system := range systems {
+				note = cmp.Or(system.Terms[setting.Key], note)
+			}
+			rows = append(rows, listed{fmt.Sprintf("%s: %s", setting.Key, value), note})
+		}
+	}
+	switch {
+	case len(rows) == 0:
+		p.section("It has no settings.", nil)
+	case len(systems) > 0:
+		p.section("Settings, and the product's own names for them:", rows)
+	default:
+		p.section("Settings:", rows)
+	}
+	for _, system := range systems {
+		rows = nil
+		for _, difference := range system.Inexact {
+			rows = append(rows, listed{"-", difference})
+		}
+		p.section("Modelled on "+system.Version+". Left inexact:", rows)
+		p.section("Read from "+system.Source, nil)
+	}
+	_, err = p.WriteTo(w)
+	return err
 }

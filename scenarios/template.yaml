@@ -1,4 +1,4 @@
-# Edit the numbers, then: stampede run shop.yaml --out review/
+# Edit the numbers, then run it: stampede run FILE --out review/
 name: product-page
 duration: 10m
 instances: 4              # application processes
@@ -18,7 +18,7 @@ backend:
 #   - {at: 5m, flush: 100%}
 #   - {at: 8m, for: 30s, errors: 100%}
 
-strategies:               # `stampede list` has more; remove the key for the default ten
+strategies:               # `stampede list` has more; remove the key for the defaults
   - naive
   - singleflight
   - xfetch+singleflight
@@ -27,5 +27,5 @@ strategies:               # `stampede list` has more; remove the key for the def
 
 require:                  # `stampede check` exits 3 unless these hold in every run
   - peak_concurrency <= 64
-  - hard_misses < 1%
+  - hard_misses < 0.1%    # of requests
   - data_age_max <= 75s

@@ -26,9 +26,9 @@ var builtIn = []Named{
 		Settings: Settings{"jitter": "10%"}},
 	{Name: "fixed-window", Summary: "Every read in the last fifth of the lifetime refreshes in the background.",
 		Settings: Settings{"refresh": "window", "refresh_at": "80%"}},
-	{Name: "linear", Summary: "The chance of a refresh rises from 0 to 1 over the last fifth of the lifetime.",
+	{Name: "linear", Summary: "The chance of a refresh rises from 0 to 1 in the last fifth of the lifetime.",
 		Settings: Settings{"refresh": "linear", "refresh_at": "80%"}},
-	{Name: "xfetch", Summary: "The chance of a refresh rises exponentially near expiry, sooner for slow loads.",
+	{Name: "xfetch", Summary: "The chance of a refresh rises sharply near expiry, sooner for slow loads.",
 		Settings: Settings{"refresh": "xfetch", "beta": "1", "refresh_mode": "inline"}},
 	{Name: "singleflight", Summary: "One load per key in each instance; other callers wait for it.",
 		Settings: Settings{"refresh_lock": "instance", "miss_lock": "instance"}},
@@ -40,7 +40,7 @@ var builtIn = []Named{
 		Use: "jitter+linear+singleflight+global-limit", Settings: Settings{"backoff": "[1s, 30s]"}},
 	{Name: "lease", Summary: "One load per key in the whole fleet, by a lock in the shared cache.",
 		Settings: Settings{"refresh_lock": "fleet", "miss_lock": "fleet"}},
-	{Name: "stale-while-revalidate", Summary: "Serves an expired value for a while as one caller refreshes it.",
+	{Name: "stale-while-revalidate", Summary: "Serves an expired value for a while, during one refresh in each instance.",
 		Settings: Settings{"grace": "20%", "refresh_lock": "instance"}},
 	{Name: "warming", Summary: "Loads the hottest fifth of the keys into an emptied cache.",
 		Settings: Settings{"warm": "20%"}},
@@ -85,7 +85,11 @@ func Lookup(name string) (Named, error) {
 func Compose(names string) (Settings, error) {
 	merged, setBy := Settings{}, map[Key]string{}
 	for name := range strings.SplitSeq(names, "+") {
-		settings, err := settingsOf(strings.TrimSpace(name))
+		name = strings.TrimSpace(name)
+		if name == "" {
+			return nil, fmt.Errorf("%s lacks a name; join names with +, as in xfetch+singleflight", text.Quote(names))
+		}
+		settings, err := settingsOf(name)
 		if err != nil {
 			return nil, err
 		}

@@ -1,7 +1,10 @@
+# Slower loads mean more duplicates, and duplicates make loads slower still. With
+# no lock the queue grows past the timeout, no load fills the cache, and errors go
+# on after the backend is well again. One load per key stays within capacity.
 name: brownout
 description: Loads turn ten times slower, and duplicate loads swamp the backend.
 duration: 5m
-runs: 5
+runs: 3
 workload:
   rate: 2000/s
   keys: 500

@@ -1,3 +1,7 @@
+# An import stores a million keys at once, so they all come due at once. A fixed
+# refresh age only moves that wave from 60 to 50 minutes, and a lock cannot help,
+# because the keys differ. Drawing each key's refresh age from ten minutes cuts
+# the peak about ninefold, for the same number of loads.
 name: bulk-import
 description: A million keys stored together all refresh together, unless spread out.
 duration: 70m

@@ -1,6 +1,13 @@
+# The backend can do 200 loads a second, which is plenty behind a warm cache. After
+# a flush its queue outgrows the timeout, so it works only on loads that were given
+# up, and the cache never refills. Singleflight is not enough, as the keys differ.
+# A limit keeps loads quick enough to succeed, whether the rest wait or fail.
+#
+# Slack's outage of February 2022 went this way. The scenario reproduces only the
+# shape, not its numbers.
 name: collapse
 description: After a flush naive TTL never recovers; a limit that sheds load does.
-duration: 4m
+duration: 3m
 runs: 3
 start: filled
 workload:
@@ -16,4 +23,5 @@ events:
 strategies:
   - naive
   - singleflight
+  - {name: waiting-limit, use: singleflight+global-limit}
   - {name: shedding-limit, use: singleflight+global-limit, when_full: fail}

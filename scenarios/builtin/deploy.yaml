@@ -1,3 +1,7 @@
+# Ten instances restart one by one, each with an empty cache of its own. Warming
+# an instance before it takes traffic moves those loads off the callers, and runs
+# them eight at a time. The hottest fifth of the keys takes away much of the peak;
+# only warming them all takes away most of the misses.
 name: deploy
 description: A rolling restart empties local caches, unless each is warmed first.
 duration: 5m
@@ -6,13 +10,14 @@ instances: 10
 cache: local
 workload:
   rate: 10k/s
-  keys: 2000
+  keys: 1000
   zipf: 1.2
-  ttl: 10m
+  ttl: 1h
   latency: 100ms
 events:
-  - {at: 1m, for: 2m, deploy: 100%}
+  - {at: 1m, for: 3m, deploy: 100%}
 strategies:
   - naive
   - singleflight
   - singleflight+warming
+  - {name: warm-everything, use: singleflight, warm: 100%}

@@ -1,3 +1,6 @@
+# Each instance keeps its own copy of the flags, and all started together. With a
+# TTL, callers wait at every expiry. A timer ends the waiting, but all 200 still
+# load at the same instant. A period drawn at random each time spreads them out.
 name: feature-flags
 description: 200 local caches reload one document on a timer, in step or spread out.
 duration: 10m

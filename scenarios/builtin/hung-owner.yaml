@@ -1,3 +1,6 @@
+# Without a lock, a hung load holds up one caller, and the next refills the cache.
+# With one, everybody waits for the hung owner: singleflight has the fewest loads
+# and by far the worst waits. A lease or a load timeout lets another caller try.
 name: hung-owner
 description: One load in fifty hangs, and a lock makes every caller hang with it.
 duration: 30m

@@ -1,3 +1,6 @@
+# 5,000 keys are stored together and expire in waves. Jitter of 10% spreads the
+# first wave over 6 s, and 50% over 30 s. Jitter that lengthens lifetimes serves
+# values older than the TTL; jitter that shortens them pays in loads instead.
 name: jitter-size
 description: More jitter flattens the waves of expiry, and serves older values.
 duration: 5m

@@ -1,3 +1,6 @@
+# The outage outlasts the TTL, so every entry expires during it, and locks and
+# early refresh cannot prevent errors. stale_if_error answers with the old value
+# instead. Adding backoff spares the failing backend about nine loads in ten.
 name: outage
 description: While the backend fails for 90 s, only old values keep callers answered.
 duration: 5m

@@ -1,3 +1,6 @@
+# Refreshing at 80% of a 60 s lifetime leaves 12 s for a read to come and its load
+# to finish; 95% leaves 3 s. The earlier threshold takes about a fifth more loads,
+# and has less than a tenth of the hard misses.
 name: refresh-threshold
 description: Refreshing at 80% of the TTL costs more loads than 95%, and misses less.
 duration: 10m

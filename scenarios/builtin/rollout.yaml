@@ -1,20 +1,30 @@
+# An order in which to add protection; each strategy keeps the steps before it.
+#   +window        ends the hard misses, but many callers refresh each key
+#   +singleflight  ends the duplicate loads
+#   +limit         caps the wave of keys that were stored together
+#   +jitter        spreads that wave, so that the limit is not reached
+#   +backoff       spares the backend while it fails
 name: rollout
 description: One mechanism added at a time, and what each step buys.
-duration: 6m
+duration: 5m
 runs: 5
 start: filled
 workload:
   rate: 5000/s
   keys: 1000
   zipf: 0.8
-  ttl: 60s
+  ttl: 70s
   latency: {p50: 200ms, p99: 1s, max: 3s}
 events:
-  - {at: 240s, for: 10s, errors: 100%}
+  - {at: 200s, for: 5s, errors: 100%}
 strategies:
   - naive
-  - {name: +window, use: fixed-window, refresh_at: 50s, ttl: 70s}
-  - {name: +singleflight, use: fixed-window+singleflight, refresh_at: 50s, ttl: 70s}
-  - {name: +limit, use: fixed-window+singleflight+global-limit, refresh_at: 50s, ttl: 70s}
-  - {name: +jitter, use: fixed-window+singleflight+global-limit, refresh_at: [40s, 55s], ttl: 70s}
-  - {name: +backoff, use: fixed-window+singleflight+global-limit, refresh_at: [40s, 55s], ttl: 70s, backoff: [1s, 4s]}
+  - {name: +window, use: fixed-window, refresh_at: 50s}
+  - {name: +singleflight, use: fixed-window+singleflight, refresh_at: 50s}
+  - {name: +limit, use: fixed-window+singleflight, refresh_at: 50s, limit: 100}
+  - {name: +jitter, use: fixed-window+singleflight, refresh_at: [35s, 55s], limit: 100}
+  - name: +backoff
+    use: fixed-window+singleflight
+    refresh_at: [35s, 55s]
+    limit: 100
+    backoff: [2s, 4s]
