@@ -64,7 +64,7 @@ func (d dice) policy() string {
 	return d.maybe(0.15, "ttl", "3s") + d.maybe(0.3, "jitter", "20%", "[-30%, 30%]") + d.maybe(0.1, "align", "1s") +
 		d.maybe(0.25, "stale_if_error", "1s", "forever") +
 		with(refresh+d.maybe(0.25, "grace", "20%", "2s"), d.maybe(0.3, "refresh_mode", "inline"),
-			d.maybe(0.15, "on_refresh_error", "delete"), d.maybe(0.35, "backoff", "[200ms, 2s]")) +
+			d.maybe(0.15, "on_refresh_error", "delete", "fail"), d.maybe(0.35, "backoff", "[200ms, 2s]")) +
 		d.maybe(0.6, "refresh_lock", "instance", "instance", "fleet", "cache") +
 		with(missLock, d.maybe(0.12, "lock_expired", "false"), d.maybe(0.15, "lease", "100ms", "2s"), d.maybe(0.15, "poll", "70ms"),
 			with(d.maybe(0.15, "wait_timeout", "120ms"), d.maybe(0.7, "on_wait_timeout", "bypass", "fail")), d.maybe(0.2, "on_load_error", "retry")) +

@@ -134,7 +134,7 @@ func (e *engine) respond(cl *class, c *call, o outcome) {
 // fallBack looks at the cache again for a request that would fail.
 func (e *engine) fallBack(cl *class, id cellID, afterRefresh bool) outcome {
 	c := &e.cells[id]
-	if afterRefresh && cl.servable(c, e.now) || cl.policy.Rescues(cl.sees(c), e.now) {
+	if cl.policy.FallsBack(cl.sees(c), e.now, afterRefresh) {
 		return outcome{e.valueAt(cl, id, e.now), true}
 	}
 	return outcome{}

@@ -73,6 +73,11 @@ func (p *Policy) Rescues(e *Entry, now time.Duration) bool {
 	return p.StaleIfError > 0 && e.Present() && now < p.ServableUntil(e)+p.StaleIfError
 }
 
+// FallsBack reports whether the entry answers a request whose load or inline refresh failed.
+func (p *Policy) FallsBack(e *Entry, now time.Duration, afterRefresh bool) bool {
+	return afterRefresh && p.OnRefreshError != Fail && p.Servable(e, now) || p.Rescues(e, now)
+}
+
 // MissPlan is how a hard miss goes on.
 type MissPlan uint8
 

@@ -40,11 +40,12 @@ var (
 	needsXFetch      = need{func(p *Policy) bool { return p.Refresh == XFetch }, "refresh: xfetch"}
 	needsCurve       = need{func(p *Policy) bool { return p.Refresh == Curve }, "refresh: curve"}
 	needsReadRefresh = need{refreshesOnRead, "a refresh that reads start (refresh or grace)"}
-	needsRefresh     = need{refreshes, "refresh, grace or on_miss"}
-	needsRetries     = need{func(p *Policy) bool { return refreshes(p) || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
-	needsLock        = need{hasLock, "refresh_lock or miss_lock"}
-	needsMissLock    = need{hasMissLock, "miss_lock"}
-	needsWaking      = need{func(p *Policy) bool { return hasMissLock(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
+	needsRefresh     = need{func(p *Policy) bool { return refreshes(p) && (p.OnRefreshError != Fail || p.RefreshMode == Inline) },
+		"refresh, grace or on_miss (and, for fail, refresh_mode: inline)"}
+	needsRetries  = need{func(p *Policy) bool { return refreshes(p) || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
+	needsLock     = need{hasLock, "refresh_lock or miss_lock"}
+	needsMissLock = need{hasMissLock, "miss_lock"}
+	needsWaking   = need{func(p *Policy) bool { return hasMissLock(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
 		"miss_lock with waiters that are woken (those that poll always retry)"}
 	needsWaitTimeout = need{func(p *Policy) bool { return hasMissLock(p) && p.WaitTimeout > 0 }, "wait_timeout"}
 	needsLimit       = need{hasLimit, "limit"}
@@ -94,8 +95,8 @@ var table = []Setting{
 	oneOf(Setting{Key: "on_load_error", needs: needsWaking, Meaning: "Woken waiters share the owner's error, or the first becomes the owner."},
 		func(p *Policy) *Action { return &p.OnLoadError }, actions(ShareError, Retry)...),
 
-	oneOf(Setting{Key: "on_refresh_error", needs: needsRefresh, Meaning: "Whether a failed refresh keeps or deletes the entry."},
-		func(p *Policy) *Action { return &p.OnRefreshError }, actions(Keep, Delete)...),
+	oneOf(Setting{Key: "on_refresh_error", needs: needsRefresh, Meaning: "A failed refresh keeps the entry, deletes it, or keeps it but fails the inline caller."},
+		func(p *Policy) *Action { return &p.OnRefreshError }, actions(Keep, Delete, Fail)...),
 	Setting{Key: "backoff", Default: "none", needs: needsRetries, Meaning: "[base, max]: after each failed load in a row, no refresh starts for a time that doubles."}.
 		parsed(setBackoff),
 	Setting{Key: "error_ttl", Default: "none", Meaning: "After a failed load, misses of that key fail at once for this long."}.

@@ -34,10 +34,7 @@ func modelled(name, summary string, system System, rules ...rule) Named {
 const once Value = "365d"
 
 const (
-	inProcess = "It lives in the process: with several instances, write cache: local."
-	// The model keeps the old value for an inline refresh that fails.
-	ownerFails = "When a refresh fails, its caller gets the error; here it gets the old value."
-	// The model's misses join a refresh that is still running.
+	inProcess   = "It lives in the process: with several instances, write cache: local."
 	lateRefresh = "A refresh that outlasts the entry is thrown away, and readers start a second load; here they join it."
 )
 
@@ -57,8 +54,11 @@ var (
 		{"grace", "forever", "proxy_cache_use_stale updating"},
 		{"refresh_lock", "cache", "proxy_cache_use_stale updating"},
 		{"refresh_mode", "inline", "proxy_cache_background_update off; for on, write background"},
+		{"on_refresh_error", "fail", "proxy_cache_use_stale without error; with it, write keep"},
 	}
 )
+
+var callerFails = rule{"on_refresh_error", "fail", "built in: the exception reaches the caller"}
 
 func nginx(inexact ...string) System {
 	return System{
@@ -77,8 +77,7 @@ var systems = []Named{
 		nginx(), slices.Concat(nginxClock, nginxLock)...),
 
 	modelled("nginx-updating", "With the lock, and the old response served while one reader updates it.",
-		nginx("proxy_cache_lock_age does not apply to updates; here a slow one is joined by another every 5 s.",
-			"When an update fails, its caller gets the error, unless proxy_cache_use_stale names that error too; here it gets the old response."),
+		nginx("proxy_cache_lock_age does not apply to updates; here a slow one is joined by another every 5 s."),
 		slices.Concat(nginxClock, nginxLock, nginxUpdating)...),
 
 	modelled("varnish", "A waiting list for misses, and 10 s of grace with one background fetch.",
@@ -149,11 +148,11 @@ var systems = []Named{
 			Inexact: []string{
 				"Each attempt extends the entry again, so a busy key outlives slow or failing loads; here it is gone 10 s after expiry. For busy keys write grace: forever.",
 				"The extension is a read and then a write, so readers within one round trip all load; here one does.",
-				ownerFails,
 			},
 		},
 		rule{"grace", "10s", "race_condition_ttl, which is off by default"},
 		rule{"refresh_mode", "inline", "built in"},
+		callerFails,
 		rule{"refresh_lock", "cache", "built in: the first reader moves the expiry on"},
 		rule{"lease", "10s", "race_condition_ttl"},
 		rule{"backoff", "10s", "race_condition_ttl"}),
@@ -180,12 +179,12 @@ var systems = []Named{
 				"Keys are hashed onto the files, so two can block each other while other files are free.",
 				"A caller chosen to refresh waits if the lock is held; here it takes the current value.",
 				"The TTL counts from the call of expiresAfter, often the start of the load.",
-				ownerFails,
 			},
 		},
 		rule{"refresh", "xfetch", "built in"},
 		rule{"beta", "1", "the beta argument of get"},
 		rule{"refresh_mode", "inline", "built in"},
+		callerFails,
 		rule{"refresh_lock", "instance", "LockRegistry"},
 		rule{"miss_lock", "instance", "LockRegistry"},
 		rule{"on_load_error", "retry", "built in: waiters race for the lock again"},
@@ -226,11 +225,11 @@ var systems = []Named{
 			Inexact: []string{
 				"The old value is kept for ever; if the backend drops it, write that margin as grace.",
 				"For distributed_lock on Redis, write both locks as fleet, lock_sleep as poll: 100ms, and lock_timeout as lease.",
-				ownerFails,
 			},
 		},
 		rule{"grace", "forever", "built in: a value outlives expiration_time"},
 		rule{"refresh_mode", "inline", "no async_creation_runner; with one, write background"},
+		callerFails,
 		rule{"refresh_lock", "instance", "distributed_lock off"},
 		rule{"miss_lock", "instance", "distributed_lock off"},
 		rule{"on_load_error", "retry", "built in: the next waiter takes the lock"}),

@@ -3,7 +3,7 @@
 # up, and the cache never refills. Singleflight is not enough, as the keys differ.
 # A limit keeps loads quick enough to succeed, whether the rest wait or fail.
 #
-# Slack's outage of February 2022 went this way. The scenario reproduces only the
+# Slack's outage of 2022 went this way. The scenario reproduces only the
 # shape, not its numbers.
 name: collapse
 description: After a flush naive TTL never recovers; a limit that sheds load does.

@@ -1,7 +1,7 @@
 # An early refresh needs a read to start it. A hot key always gets one in time;
 # a key read once in 100 s seldom does, so the tail misses about as often under
 # XFetch or a window as without. A timer needs no read and ends the misses, but
-# triples the loads. Compare the two classes.
+# triples the loads.
 name: long-tail
 description: Early refresh saves the hot keys; rarely read ones miss all the same.
 duration: 5m

@@ -3,7 +3,7 @@
 #   2  every eligible read refreshes        duplicate_loads
 #   3  a lock per key, but no limit on all  peak_concurrency
 #   4  a failed refresh is retried at once  load_failures
-#   5  every entry has the same lifetime    peak_load_rate
+#   5  every entry has the same lifetime    peak_concurrency
 #   6  stale values have no age limit       data_age_max
 name: mistakes
 description: Six common mistakes, each beside its fix.
