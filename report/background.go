@@ -30,7 +30,7 @@ func facts(header metrics.Header, s metrics.Scenario) string {
 		for _, class := range s.Classes {
 			keys, rate = keys+float64(class.Keys), rate+class.MeanRate
 		}
-		parts = append(parts, fmt.Sprintf("%s over %s in %d classes", units.Rate(rate), counted(keys, "key", "keys"), len(s.Classes)))
+		parts = append(parts, fmt.Sprintf("%s requests/s over %s in %d classes", units.Count(rate), counted(keys, "key", "keys"), len(s.Classes)))
 	}
 	if s.Instances > 1 {
 		caches := "sharing a cache"
@@ -47,9 +47,9 @@ func facts(header metrics.Header, s metrics.Scenario) string {
 	}
 	var events []string
 	for _, e := range s.Events {
-		event := e.Label + " at " + units.Seconds(e.At)
+		event := e.Label + " at " + clock(e.At)
 		if e.For > 0 {
-			event += " for " + units.Seconds(e.For)
+			event += " for " + clock(e.For)
 		}
 		events = append(events, event)
 	}
@@ -60,16 +60,19 @@ func facts(header metrics.Header, s metrics.Scenario) string {
 	if header.Kind == metrics.LoadTest {
 		how = "in real time"
 	}
-	return strings.Join(append(parts, fmt.Sprintf("%s of %s %s, seed %d", counted(float64(s.Runs), "run", "runs"), units.Seconds(s.Duration), how, s.Seed)), "; ")
+	return strings.Join(append(parts, fmt.Sprintf("%s of %s %s, seed %d", counted(float64(s.Runs), "run", "runs"), clock(s.Duration), how, s.Seed)), "; ")
 }
 
 func classFacts(c metrics.ScenarioClass) string {
 	const longestLatency = 80
-	rate := units.Rate(c.MeanRate)
-	if peak := units.Rate(c.PeakRate); peak != rate && c.PeakRate > c.MeanRate {
-		rate += " (peak " + peak + ")"
+	facts := fmt.Sprintf("%s, TTL %s, latency %s", counted(float64(c.Keys), "key", "keys"), clock(c.TTL), text.Shorten(c.Latency, longestLatency))
+	switch mean, peak := units.Count(c.MeanRate), units.Count(c.PeakRate); {
+	case c.MeanRate == 0:
+	case peak != mean && c.PeakRate > c.MeanRate:
+		facts = fmt.Sprintf("%s requests/s (peak %s) over %s", mean, peak, facts)
+	default:
+		facts = mean + " requests/s over " + facts
 	}
-	facts := fmt.Sprintf("%s over %s, TTL %s, latency %s", rate, counted(float64(c.Keys), "key", "keys"), units.Seconds(c.TTL), text.Shorten(c.Latency, longestLatency))
 	if c.Writes > 0 {
 		facts += ", writes " + units.Rate(c.Writes)
 	}

@@ -42,8 +42,8 @@ func (c *comparison) curves(x, y chart.Axis, compare bool, curve func(*metrics.S
 func (c *comparison) waitsFigure() page.Figure {
 	// Percentiles are placed by their nines, and the maximum one step past the last.
 	const maxNines = 6
-	x := chart.Axis{Label: "Percentile of requests", Max: maxNines, Ticks: []chart.Tick{
-		{Value: 0, Label: "0"}, {Value: 1, Label: "p90"}, {Value: 2, Label: "p99"}, {Value: 3, Label: "p99.9"},
+	x := chart.Axis{Label: "Percentile of requests", Min: math.Log10(2), Max: maxNines, Ticks: []chart.Tick{
+		{Value: math.Log10(2), Label: "p50"}, {Value: 1, Label: "p90"}, {Value: 2, Label: "p99"}, {Value: 3, Label: "p99.9"},
 		{Value: 4, Label: "p99.99"}, {Value: 5, Label: "p99.999"}, {Value: maxNines, Label: "max"},
 	}}
 	var longest []float64
@@ -84,7 +84,7 @@ func markTTLs(grid *chart.Grid, classes ...metrics.ScenarioClass) chart.Key {
 	}
 	var words []string
 	for _, ttl := range ttls {
-		words = append(words, units.Seconds(ttl))
+		words = append(words, clock(ttl))
 		for i := range grid.Panels {
 			grid.Panels[i].Layers = append(grid.Panels[i].Layers, chart.Moment{X: ttl, Style: boundStyle})
 		}

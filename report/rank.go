@@ -40,6 +40,14 @@ func metric(id metrics.ID) measure {
 	return measure{id.Metric().Unit, func(s *metrics.Strategy) metrics.Summary { return s.Metrics.Of(id) }}
 }
 
+var (
+	peak       = metric(metrics.PeakConcurrency)
+	loads      = metric(metrics.Loads)
+	hardMisses = metric(metrics.HardMisses)
+	meanWait   = metric(metrics.WaitMean)
+	oldestData = metric(metrics.DataAgeMax)
+)
+
 func (m measure) mean(s *metrics.Strategy) float64 { return float64(m.of(s).Mean) }
 
 func (m measure) word(s *metrics.Strategy) string { return m.unit.Format(m.mean(s)) }
@@ -60,7 +68,11 @@ func answered(m metrics.Summaries) float64 { return m.Mean(metrics.Requests) - u
 var failures = measure{metrics.Share, func(s *metrics.Strategy) metrics.Summary {
 	requests := s.Metrics.Of(metrics.Requests)
 	if len(requests.Runs) < 2 {
-		return metrics.Summarize([]float64{unanswered(s.Metrics) / max(float64(requests.Mean), 1)})
+		share := 0.0
+		if n := unanswered(s.Metrics); n > 0 {
+			share = n / max(float64(requests.Mean), 1)
+		}
+		return metrics.Summarize([]float64{share})
 	}
 	shares := make([]float64, len(requests.Runs))
 	for _, id := range []metrics.ID{metrics.Errors, metrics.Degraded} {
@@ -115,21 +127,34 @@ func (f field) highest(m measure) *metrics.Strategy {
 	return slices.MaxFunc(f, func(a, b *metrics.Strategy) int { return cmp.Compare(m.mean(a), m.mean(b)) })
 }
 
-// leaders returns the lowest strategy and those within noise of it.
-func (f field) leaders(m measure) field {
-	best := f.lowest(m)
-	return f.where(func(s *metrics.Strategy) bool { return !math.IsNaN(m.mean(s)) && !m.clearlyLess(best, s) })
+// differ reports whether any strategy is clearly above the lowest.
+func (f field) differ(m measure) bool {
+	low := f.lowest(m)
+	return low != nil && slices.ContainsFunc(f, func(s *metrics.Strategy) bool { return m.clearlyLess(low, s) })
 }
 
-// near drops those whose mean is far above the lowest: they are level with it
-// only because they are so erratic.
-func (f field) near(m measure) field {
+// best returns the lowest strategy and those within noise of it, but not one
+// whose mean is far higher and that is level only because it is so erratic.
+func (f field) best(m measure) field {
 	const far = 2
-	best := f.lowest(m)
-	if best == nil {
-		return f
+	low := f.lowest(m)
+	return f.where(func(s *metrics.Strategy) bool {
+		return low != nil && m.mean(s) <= far*m.mean(low) && !m.clearlyLess(low, s)
+	})
+}
+
+// balanced returns the strategy that gives up least in all, when each measure is
+// taken as a share of its worst value in the field.
+func (f field) balanced() *metrics.Strategy {
+	burden := func(s *metrics.Strategy) (sum float64) {
+		for _, m := range []measure{peak, loads, meanWait, oldestData} {
+			if share := m.mean(s) / m.mean(f.highest(m)); !math.IsNaN(share) {
+				sum += share
+			}
+		}
+		return sum
 	}
-	return f.where(func(s *metrics.Strategy) bool { return m.mean(s) <= far*m.mean(best) })
+	return slices.MinFunc(f, func(a, b *metrics.Strategy) int { return cmp.Compare(burden(a), burden(b)) })
 }
 
 func survived(s *metrics.Strategy) bool { return s.Collapse == nil }
@@ -144,10 +169,13 @@ func (f field) sound() field {
 	if rest := f.without(f.where(strands)); len(rest) > 0 {
 		f = rest
 	}
-	if f.lowest(failures) == nil {
+	low := f.lowest(failures)
+	if low == nil {
 		return f
 	}
-	return f.leaders(failures).near(failures)
+	// However noisy the runs, one more request in a hundred is too many.
+	const tooMany = 0.01
+	return f.best(failures).where(func(s *metrics.Strategy) bool { return failures.mean(s) < failures.mean(low)+tooMany })
 }
 
 // simplest prefers fewer mechanisms, then no coordination, then fewer settings, then a lower peak.

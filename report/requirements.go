@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/stampede/stampede/internal/metrics"
@@ -20,7 +22,7 @@ func Breaches(s *metrics.Strategy) (breaches []string) {
 		}
 	}
 	if s.Collapse != nil {
-		breaches = append(breaches, "to finish (it collapsed at "+metrics.Seconds.Format(s.Collapse.At)+")")
+		breaches = append(breaches, "to finish (it collapsed at "+clock(s.Collapse.At)+")")
 	}
 	return breaches
 }
@@ -40,6 +42,18 @@ func breach(check metrics.Check) string {
 	return exact(value)
 }
 
+// shortfall adds up how far a strategy is from the bounds that it fails, as shares of them.
+func shortfall(s *metrics.Strategy) (sum float64) {
+	for _, check := range s.Checks {
+		if !known(check.Observed) {
+			return math.Inf(1)
+		} else if !check.Passed {
+			sum += check.Excess(float64(check.Observed)) / cmp.Or(check.Bound, 1)
+		}
+	}
+	return sum
+}
+
 func (c *comparison) requirementsVerdict() string {
 	passing, choice := c.all.where((*metrics.Strategy).Passed), c.all.recommended()
 	switch {
@@ -48,8 +62,10 @@ func (c *comparison) requirementsVerdict() string {
 	case len(c.all) == 1:
 		return choice.Name + " meets every requirement."
 	case choice == nil:
-		closest := slices.MinFunc(c.all, func(a, b *metrics.Strategy) int { return len(Breaches(a)) - len(Breaches(b)) })
-		return fmt.Sprintf("No strategy meets every requirement; none misses fewer than %s, which fails %s.", closest.Name, listed(Breaches(closest)))
+		closest := slices.MinFunc(c.all, func(a, b *metrics.Strategy) int {
+			return cmp.Or(len(Breaches(a))-len(Breaches(b)), cmp.Compare(shortfall(a), shortfall(b)))
+		})
+		return fmt.Sprintf("No strategy meets every requirement; the nearest, %s, fails %s.", closest.Name, listed(Breaches(closest)))
 	}
 	reason := fmt.Sprintf("the simplest of the %d strategies that meet every requirement", len(passing))
 	if len(passing) == 1 {

@@ -39,6 +39,9 @@ func Of(results *metrics.Results) *Report {
 func (c *comparison) page() *page.Page {
 	p := newPage(c.Header, c.Scenario)
 	p.Verdict, p.Alerts = c.verdict(), c.alerts()
+	for _, s := range c.all {
+		p.Names = append(p.Names, s.Name)
+	}
 	add := func(wanted bool, section func() page.Section) {
 		if wanted {
 			p.Sections = append(p.Sections, section())

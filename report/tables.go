@@ -66,6 +66,9 @@ func nameCell(s *metrics.Strategy) page.Cell {
 func (c *comparison) mainMetrics() []metrics.ID {
 	ids := []metrics.ID{metrics.DuplicateLoads, metrics.HardMisses, metrics.StaleServed, metrics.DataAgeMax,
 		metrics.PeakConcurrency, metrics.WaitP999, metrics.WaitMax, metrics.Loads}
+	if len(c.troubleMetrics()) > 0 {
+		ids = slices.DeleteFunc(ids, func(id metrics.ID) bool { return id == metrics.WaitMax })
+	}
 	if !c.all.anyKnown(metrics.HardMisses) {
 		ids = append(ids, metrics.Requests, metrics.WaitP50, metrics.WaitP99)
 	}
@@ -90,19 +93,19 @@ func (c *comparison) troubleMetrics() (ids []metrics.ID) {
 	add(c.Scenario.Capacity > 0, metrics.TimeOverCapacity)
 	add(events, metrics.RecoveryTime)
 	add(c.all.anyAbove(metrics.OutdatedServed), metrics.OutdatedServed)
-	add(len(ids) > 0, metrics.PeakWaiters)
+	add(len(ids) > 0, metrics.PeakWaiters, metrics.WaitMax)
 	add(c.all.anyAbove(metrics.LoadFailures), metrics.LoadFailures)
 	add(c.all.anyAbove(metrics.Retries), metrics.Retries)
 	return ids
 }
 
-// optionalMetrics give way on a narrow terminal.
-var optionalMetrics = []metrics.ID{metrics.WaitMax, metrics.LoadFailures, metrics.Retries, metrics.WaitP50}
-
+// metricColumns marks those that may give way on a narrow terminal. The longest
+// wait does not when it stands beside the waiters, as the sign of a hung lock.
 func metricColumns(first string, ids []metrics.ID) []page.Column {
 	columns := []page.Column{{Heading: first}}
 	for _, id := range ids {
-		columns = append(columns, page.Column{Heading: id.Metric().Label, Optional: slices.Contains(optionalMetrics, id)})
+		optional := id == metrics.LoadFailures || id == metrics.Retries || id == metrics.WaitMax && !slices.Contains(ids, metrics.PeakWaiters)
+		columns = append(columns, page.Column{Heading: id.Metric().Label, Optional: optional})
 	}
 	return columns
 }

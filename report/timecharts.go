@@ -44,7 +44,7 @@ func (c *comparison) overTime(y chart.Axis, of func(*metrics.Series) []float64) 
 			chart.Series{Start: series.Start, Step: series.Step, Values: values, Style: c.style(s)},
 		}}
 		if !survived(s) {
-			panel.Note, panel.Alarming = "collapsed at "+units.Seconds(s.Collapse.At)+", "+panel.Note, true
+			panel.Note, panel.Alarming = "collapsed at "+clock(s.Collapse.At)+", "+panel.Note, true
 			panel.Layers = append(panel.Layers, chart.Moment{X: s.Collapse.At, Style: expiryStyle})
 		}
 		grid.Panels = append(grid.Panels, panel)
@@ -60,7 +60,7 @@ func (c *comparison) whichRun() string {
 	if c.Scenario.Runs == 1 {
 		return ""
 	}
-	return fmt.Sprintf(" Each panel is the run, of %d, with the highest peak of loads.", c.Scenario.Runs)
+	return fmt.Sprintf(" Each panel shows the worst of %d runs, by peak of loads.", c.Scenario.Runs)
 }
 
 func (c *comparison) timelineFigure() page.Figure {
@@ -141,7 +141,7 @@ func (c *comparison) closeupFigure() page.Figure {
 
 		style := c.style(s)
 		style.Color = chart.Tint(style.Color, 0.75)
-		panel := chart.Panel{Title: s.Name, Note: counted(highest(inFlight), "load", "loads") + " at " + units.Seconds(near.PeakAt), Layers: []chart.Layer{
+		panel := chart.Panel{Title: s.Name, Note: "at " + clock(near.PeakAt) + ": " + counted(highest(inFlight), "load", "loads"), Layers: []chart.Layer{
 			chart.Series{Start: from, Step: near.Step, Values: inFlight, Style: style},
 		}}
 		if highest(waiting) > 0 {
@@ -151,7 +151,7 @@ func (c *comparison) closeupFigure() page.Figure {
 		switch expiry := near.ExpiryAt - near.PeakAt; {
 		case near.ExpiryAt == 0 || expiry < from:
 		case expiry > to:
-			panel.Note += ", " + units.Seconds(expiry) + " before expiry"
+			panel.Note += "; expiry in " + units.Seconds(expiry)
 		default:
 			expiries, panel.Layers = true, append(panel.Layers, chart.Moment{X: expiry, Style: expiryStyle})
 		}
@@ -182,7 +182,7 @@ func (c *comparison) closeupFigure() page.Figure {
 	}
 	return page.Figure{
 		Chart: &chart.Chart{Name: closeupChart, Title: "The worst moment, close up",
-			Subtitle: "The " + units.Seconds(grid.X.Max-grid.X.Min) + " around each strategy's highest peak of loads.", Legend: legend, Body: grid},
+			Subtitle: "What happens just before and after each strategy's highest peak of loads.", Legend: legend, Body: grid},
 		Caption: "What makes each peak. Loads that pile up are duplicates or other keys; where the line for callers stays at zero, the cache kept answering meanwhile.",
 	}
 }

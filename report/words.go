@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/stampede/stampede/internal/text"
@@ -25,12 +26,35 @@ func (f field) names() string {
 	return listed(names)
 }
 
-// subject names the strategies with the form of a verb that agrees with them.
-func (f field) subject(singular, plural string) string {
+// agree picks the words that agree in number with the strategies.
+func (f field) agree(singular, plural string) string {
 	if len(f) == 1 {
-		return f.names() + " " + singular
+		return singular
 	}
-	return f.names() + " " + plural
+	return plural
+}
+
+// subject names the strategies and adds a verb.
+func (f field) subject(singular, plural string) string {
+	return f.names() + " " + f.agree(singular, plural)
+}
+
+// clock words a time in a scenario as one would read it off a clock: "4 min", "7 min 59 s".
+func clock(seconds float64) string {
+	const minute, hour, day = 60, 3600, 86400
+	for _, unit := range []struct {
+		size, part      float64
+		name, partsName string
+	}{{day, hour, "d", "h"}, {hour, minute, "h", "min"}, {minute, 1, "min", "s"}} {
+		if rounded := math.Round(seconds/unit.part) * unit.part; rounded >= 2*unit.size {
+			words := units.Count(math.Floor(rounded/unit.size)) + " " + unit.name
+			if rest := math.Mod(rounded, unit.size) / unit.part; rest > 0 {
+				words += " " + units.Count(rest) + " " + unit.partsName
+			}
+			return words
+		}
+	}
+	return units.Seconds(seconds)
 }
 
 // spread words the range of the strategies' means: "1", or "12 to 14".
@@ -54,8 +78,10 @@ func counted(n float64, singular, plural string) string {
 func change(from, to float64) string {
 	const large = 3
 	switch {
-	case from == 0 || to == 0:
-		return units.Count(to)
+	case to == 0:
+		return "no"
+	case from == 0:
+		return "more"
 	case to >= large*from:
 		return units.Grouped(units.Round(to/from, 3)) + " times as many"
 	case to > from:

@@ -58,7 +58,9 @@ type scale struct {
 	min, max float64
 	// floor, on a log scale, is the lowest power of ten. Below it the scale is linear.
 	floor float64
-	ticks []Tick
+	// zeroGap is the room between zero and the floor, in powers of ten.
+	zeroGap float64
+	ticks   []Tick
 }
 
 // share says how far along the scale a value lies, from 0 to 1.
@@ -68,9 +70,9 @@ func (s scale) share(v float64) float64 {
 		case s.floor == 0:
 			return v
 		case v < s.floor:
-			return v / s.floor * 0.6
+			return v / s.floor * s.zeroGap
 		}
-		return 0.6 + math.Log10(v/s.floor)
+		return s.zeroGap + math.Log10(v/s.floor)
 	}
 	return min(max((warp(v)-warp(s.min))/(warp(s.max)-warp(s.min)), 0), 1)
 }
@@ -193,6 +195,9 @@ func (a Axis) logScale(data extent, steps int) scale {
 	}
 	// Counting down from the top keeps the highest power labelled.
 	stride := math.Ceil((last - first + 1) / float64(steps+1))
+	if s.zeroGap = 0.6; math.Mod(last-first, stride) == 0 {
+		s.zeroGap = max(0.6*stride, (last-first)/float64(steps+1))
+	}
 	for power := last; power >= first; power -= stride {
 		value := math.Pow(10, power)
 		word := a.Unit.Format(value)

@@ -70,8 +70,8 @@ func (l Line) draw(f frame) {
 	}
 }
 
-// Series is a value for each of a run of equal intervals. Where intervals are
-// too narrow to see, several are drawn as their highest, so no spike is lost.
+// Series is a value for each of a run of equal intervals. An interval too narrow
+// to see is widened over its lower neighbours, so no spike is lost.
 type Series struct {
 	Start, Step float64
 	Values      []float64
@@ -87,22 +87,24 @@ func (s Series) extend(x, y *extent) {
 
 func (s Series) draw(f frame) {
 	// The least width and height, in points, of anything above zero.
-	const leastWidth, leastHeight = 1.3, 1.3
+	const leastWidth, leastHeight = 1.4, 1.3
 	if len(s.Values) == 0 || !drawable(s.Start, s.Step) {
 		return
 	}
 	edge := func(i int) float64 { return f.locate(s.Start+s.Step*float64(i), 0).x }
+	// Intervals are taken in groups a third of the least width, with one on either side.
+	group, reach := 1, 0
+	if width := (edge(len(s.Values)) - edge(0)) / float64(len(s.Values)); width < leastWidth {
+		group = int(min(math.Ceil(leastWidth/3/width), float64(len(s.Values))))
+		reach = group
+	}
 	points := []point{{edge(0), f.bottom}}
-	for from, to := 0, 0; from < len(s.Values); from = to {
-		peak := 0.0
-		for ; to < len(s.Values) && (edge(to)-edge(from) < leastWidth || edge(len(s.Values))-edge(to) < leastWidth); to++ {
-			if drawable(s.Values[to]) {
-				peak = max(peak, s.Values[to])
-			}
-		}
+	for from := 0; from < len(s.Values); from += group {
+		peak := newExtent()
+		peak.add(s.Values[max(from-reach, 0):min(from+group+reach, len(s.Values))]...)
 		y := f.bottom
-		if peak > 0 {
-			y = min(math.Round(f.locate(0, peak).y*4)/4, f.bottom-leastHeight)
+		if peak.most > 0 {
+			y = min(f.bottom-math.Round((f.bottom-f.locate(0, peak.most).y)*2)/2, f.bottom-leastHeight)
 		}
 		if last := points[len(points)-1]; last.y != y {
 			points = append(points, point{edge(from), last.y}, point{edge(from), y})

@@ -79,7 +79,7 @@ func (p *Picture) stroke(style Style, thickness float64, points ...point) {
 
 func (p *Picture) marker(style Style, at point, radius float64) {
 	form := [numShapes]struct{ corners, turn, scale float64 }{
-		Circle: {20, 0, 1}, Square: {4, 0.125, 1.25}, Diamond: {4, 0, 1.25}, Triangle: {3, 0.75, 1.35}, Wedge: {3, 0.25, 1.35},
+		Circle: {24, 0, 1}, Square: {4, 0.125, 1.25}, Diamond: {4, 0, 1.25}, Triangle: {3, 0.75, 1.35}, Wedge: {3, 0.25, 1.35},
 	}[style.Shape]
 	polygon := func(c color.NRGBA, radius float64) {
 		points := make([]point, int(form.corners))

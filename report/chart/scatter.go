@@ -32,7 +32,12 @@ func (s Scatter) draw(f frame) {
 		at := f.locate(m.X, m.Y)
 		if taken = append(taken, box{at.x, at.y, at.x, at.y}.grown(m.radius())); m.Ringed {
 			f.marker(Style{Color: Ink}, at, ringRadius)
-			f.marker(Style{Color: white}, at, ringRadius-1)
+		}
+	}
+	// Rings that touch merge into one outline.
+	for _, m := range marks {
+		if m.Ringed {
+			f.marker(Style{Color: white}, f.locate(m.X, m.Y), ringRadius-1)
 		}
 	}
 	for _, m := range marks {

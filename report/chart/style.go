@@ -46,7 +46,7 @@ var (
 	Gray  = rgb(0x59636e)
 	Faint = rgb(0xa9b1ba)
 	Alarm = rgb(0xb3261e)
-	Shade = rgb(0xfbeed0)
+	Shade = rgb(0xf3eee2)
 
 	gridColor = rgb(0xe6e9ed)
 	white     = rgb(0xffffff)

@@ -39,10 +39,16 @@ func (p *Page) HTML() ([]byte, error) {
 			d.Narrow = ""
 		}
 	}
+	var verdict []template.HTML
+	escape := func(s string) string { return template.HTMLEscapeString(text.Plain(s)) }
+	for _, sentence := range p.Verdict {
+		verdict = append(verdict, template.HTML(p.markNames(sentence, func(name string) string { return "<b>" + escape(name) + "</b>" }, escape)))
+	}
 	var out bytes.Buffer
 	err := htmlTemplate().Execute(&out, struct {
 		*Page
-		Drawings map[*chart.Chart]*drawing
-	}{p, drawings})
+		Drawings  map[*chart.Chart]*drawing
+		Sentences []template.HTML
+	}{p, drawings, verdict})
 	return out.Bytes(), err
 }

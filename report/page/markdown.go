@@ -27,7 +27,11 @@ func (p *Page) Markdown() string {
 	add("# ", p.Title)
 	add("", p.Description, p.Facts)
 	add("## ", "Verdict")
-	addList(escapeAll(p.Verdict))
+	var verdict []string
+	for _, sentence := range p.Verdict {
+		verdict = append(verdict, p.markNames(sentence, func(name string) string { return "**" + escape(name) + "**" }, escape))
+	}
+	addList(verdict)
 	add("> **Alert:** ", p.Alerts...)
 	add("> **Warning:** ", p.Warnings...)
 	for _, section := range p.Sections {

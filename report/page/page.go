@@ -5,7 +5,12 @@
 // medium, so the code that builds a page never has to.
 package page
 
-import "github.com/stampede/stampede/report/chart"
+import (
+	"slices"
+	"strings"
+
+	"github.com/stampede/stampede/report/chart"
+)
 
 // Page is one report.
 type Page struct {
@@ -14,6 +19,8 @@ type Page struct {
 	Facts string
 	// Verdict is two or three sentences. Alerts are findings that must not be missed.
 	Verdict, Alerts []string
+	// Names stand out where the verdict uses them.
+	Names []string
 	// Warnings doubt the results. The terminal leaves them to standard error.
 	Warnings []string
 	Sections []Section
@@ -92,6 +99,24 @@ const (
 
 // IsProse reports whether a column is aligned left.
 func (t Table) IsProse(column int) bool { return column == 0 || t.Columns[column].Prose }
+
+// HasAsides reports whether any cell of a column has an aside.
+func (t Table) HasAsides(column int) bool {
+	return slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[column].Aside != "" })
+}
+
+// markNames rewrites a sentence word by word: names in one way, and all else in another.
+func (p *Page) markNames(sentence string, name, other func(string) string) string {
+	words := strings.Split(sentence, " ")
+	for i, word := range words {
+		if bare := strings.TrimRight(word, ",.;:"); bare != "" && slices.Contains(p.Names, bare) {
+			words[i] = name(bare) + word[len(bare):]
+		} else {
+			words[i] = other(word)
+		}
+	}
+	return strings.Join(words, " ")
+}
 
 // Charts lists the page's charts in order.
 func (p *Page) Charts() (charts []*chart.Chart) {

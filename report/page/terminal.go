@@ -58,7 +58,9 @@ func (p *Page) Text(terminal Terminal) string {
 		s.paragraph("! ", alert, Bad)
 	}
 	for _, sentence := range p.Verdict {
-		s.paragraph("", sentence, Plain)
+		for _, line := range wrap(sentence, s.Width) {
+			s.line(p.markNames(line, func(name string) string { return s.paint(name, bold) }, text.Plain))
+		}
 	}
 	return s.String()
 }
