@@ -64,5 +64,5 @@ func (f field) extremes(m measure, what string) string {
 	case !m.clearlyLess(low, high):
 		return fmt.Sprintf(" %s is %s under every strategy.", what, f.spread(m))
 	}
-	return fmt.Sprintf(" %s runs from %s (%s) to %s (%s).", what, m.word(low), low.Name, m.word(high), high.Name)
+	return fmt.Sprintf(" %s ranges from %s (%s) to %s (%s).", what, m.word(low), low.Name, m.word(high), high.Name)
 }

@@ -65,13 +65,13 @@ func (c *comparison) tradeoffFigure() page.Figure {
 		mark.Style.Hollow = !sound.has(s)
 		marks, costs, ages = append(marks, mark), append(costs, mark.Y), append(ages, mark.X)
 	}
-	legend := []chart.Key{{Label: "circled: nothing beats it on both", Style: chart.Style{Color: chart.Ink, Hollow: true}, Marker: true}}
-	caption := "Fresher answers cost more loads."
+	legend := []chart.Key{{Label: "circled: nothing beats it on both", Style: chart.Style{Color: chart.Gray}, Marker: true, Ringed: true}}
+	caption := "What each strategy costs the backend, and how old its answers are."
 	if len(sound) < len(plotted) {
 		legend = append(legend, chart.Key{Label: "hollow: fails more requests, so not ranked", Style: chart.Style{Color: chart.Gray, Shape: chart.Square, Hollow: true}, Marker: true})
 	}
 	if len(unbeaten) > 0 && len(plotted) > 1 {
-		caption += " No other strategy is clearly better on one count and as good on the other than " + unbeaten.names() + "."
+		caption += " Nothing beats " + unbeaten.names() + " on one count without losing on the other."
 	}
 	return page.Figure{Caption: caption, Chart: &chart.Chart{
 		Name: tradeoffChart, Title: "The trade-off: backend cost against staleness", Subtitle: "Lower and further left is better.", Legend: legend,

@@ -143,18 +143,20 @@ func (f field) best(m measure) field {
 	})
 }
 
-// balanced returns the strategy that gives up least in all, when each measure is
-// taken as a share of its worst value in the field.
-func (f field) balanced() *metrics.Strategy {
-	burden := func(s *metrics.Strategy) (sum float64) {
+// balanced returns those that give up least in all, when each clear shortfall is
+// taken as a share of the worst value in the field.
+func (f field) balanced() field {
+	const level = 0.05
+	burdens, least := map[*metrics.Strategy]float64{}, math.Inf(1)
+	for _, s := range f {
 		for _, m := range []measure{peak, loads, meanWait, oldestData} {
-			if share := m.mean(s) / m.mean(f.highest(m)); !math.IsNaN(share) {
-				sum += share
+			if low := f.lowest(m); low != nil && m.of(s).Mean.Finite() && !f.best(m).has(s) {
+				burdens[s] += (m.mean(s) - m.mean(low)) / m.mean(f.highest(m))
 			}
 		}
-		return sum
+		least = min(least, burdens[s])
 	}
-	return slices.MinFunc(f, func(a, b *metrics.Strategy) int { return cmp.Compare(burden(a), burden(b)) })
+	return f.where(func(s *metrics.Strategy) bool { return !(burdens[s] > least+level) })
 }
 
 func survived(s *metrics.Strategy) bool { return s.Collapse == nil }

@@ -73,7 +73,7 @@ func (c *comparison) timelineFigure() page.Figure {
 	figure := page.Figure{
 		Chart: &chart.Chart{Name: timelineChart, Title: "Loads in flight at the backend over time",
 			Subtitle: "Every spike is drawn at its full height, however short." + c.whichRun()},
-		Caption: "How hard the backend is hit, and when: a tall spike is a stampede." + c.charted().extremes(peak, "A run's peak, on average,"),
+		Caption: "How hard the backend is hit, and when: a tall spike is a stampede." + c.charted().extremes(peak, "Peak concurrency, as in the table,"),
 	}
 	if capacity := float64(c.Scenario.Capacity); capacity > 0 {
 		grid.Y.Log = highest(peaks) > farOver*capacity
@@ -91,14 +91,12 @@ func (c *comparison) timelineFigure() page.Figure {
 }
 
 func (c *comparison) errorsFigure() page.Figure {
-	grid, peaks := c.overTime(chart.Axis{Label: "Errors a second", Unit: metrics.PerSecond}, func(s *metrics.Series) []float64 { return floats(s.Errors, 1/s.Step) })
+	grid, peaks := c.overTime(chart.Axis{Label: "Errors a second", Unit: metrics.PerSecond}, func(s *metrics.Series) []float64 {
+		// The last interval also holds every error after the run's end, so it gives no rate.
+		return floats(s.Errors[:max(len(s.Errors)-1, 0)], 1/s.Step)
+	})
 	if highest(peaks) == 0 {
 		return page.Figure{}
-	}
-	for i := range grid.Panels {
-		if peaks[i] == 0 && !grid.Panels[i].Alarming {
-			grid.Panels[i].Note = "no errors"
-		}
 	}
 	grid.Y.Log = chart.NeedsLog(peaks...)
 	return page.Figure{
@@ -167,8 +165,11 @@ func (c *comparison) closeupFigure() page.Figure {
 	if len(grid.Panels) == 0 {
 		return page.Figure{}
 	}
-	if grid.Y.Log = chart.NeedsLog(peaks...); len(grid.Panels) <= 2 {
+	switch grid.Y.Log = chart.NeedsLog(peaks...); len(grid.Panels) {
+	case 1, 2:
 		grid.Height = 150
+	case 3:
+		grid.Columns = 1
 	}
 	legend := []chart.Key{{Label: "loads in flight", Style: chart.Style{Color: chart.Faint}}}
 	if waiters {

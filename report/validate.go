@@ -74,8 +74,8 @@ func validateStrategy(s *metrics.Strategy, r *metrics.Results) error {
 		return fmt.Errorf("its checks are not those of the first strategy")
 	}
 	for _, check := range s.Checks {
-		if check.Passed != check.Holds(float64(check.Observed)) {
-			return fmt.Errorf("%s is marked passed: %t, but its observed value says otherwise", text.Quote(check.Text), check.Passed)
+		if check.Passed && !check.Holds(float64(check.Observed)) {
+			return fmt.Errorf("%s is marked as passed, but its observed value fails it", text.Quote(check.Text))
 		}
 	}
 	for _, class := range s.Classes {

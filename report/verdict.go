@@ -55,7 +55,7 @@ func (c *comparison) ranking(contenders field, room int) (sentences []string) {
 		}
 		switch both := sparing.where(prompt.has); len(both) {
 		case 0:
-			choice, reason = contenders.balanced(), "the best balance of load, waiting and staleness"
+			choice, reason = contenders.balanced().simplest(), "the simplest good compromise"
 		case 1:
 			choice = both[0]
 		default:
@@ -180,7 +180,7 @@ func (c *comparison) callersVerdict(contenders, sparing field) (string, field) {
 	case fewerMisses && named.spread(meanWait) == "0":
 		subject += fmt.Sprintf(" no caller wait, where %s has %s", c.baseline.Name, counted(hardMisses.mean(c.baseline), "hard miss", "hard misses"))
 	case fewerMisses:
-		subject += fmt.Sprintf(" callers wait least, with hard misses at %s%s", named.spread(hardMisses), c.against(hardMisses, named))
+		subject += fmt.Sprintf(" callers wait least, with %s hard misses to %s's %s", named.spread(hardMisses), c.baseline.Name, hardMisses.word(c.baseline))
 	default:
 		subject += fmt.Sprintf(" callers wait least: %s on average%s", named.spread(meanWait), c.against(meanWait, named))
 	}

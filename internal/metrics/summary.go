@@ -66,6 +66,13 @@ type Summary struct {
 	PredictedHigh *Number `json:"predicted_high,omitempty"`
 }
 
+// UnmarshalJSON implements json.Unmarshaler. A number that is left out is unknown, not zero.
+func (s *Summary) UnmarshalJSON(data []byte) error {
+	type fields Summary
+	*s = Summarize(nil)
+	return json.Unmarshal(data, (*fields)(s))
+}
+
 // Summarize reduces one value per run to a summary, with Student's t interval.
 func Summarize(values []float64) Summary {
 	s := Summary{Mean: Unknown(), Low: Unknown(), High: Unknown(), Min: Unknown(), Max: Unknown()}

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -9,14 +10,14 @@ import (
 )
 
 // Axis describes a dimension. By default it is linear, starts at zero, and ends
-// on the round value that covers the data.
+// just past the data.
 type Axis struct {
 	Label string
 	// Unit words the ticks. Without one they are plain numbers.
 	Unit metrics.Unit
 	// Log gives each power of ten the same room, and zero a place of its own below them.
 	Log bool
-	// Zoom starts the axis near the least value instead of at zero.
+	// Zoom starts the axis near the least value instead of at zero, and leaves room for markers at its ends.
 	Zoom bool
 	// Min and Max, unless equal, fix the range.
 	Min, Max float64
@@ -60,7 +61,9 @@ type scale struct {
 	floor float64
 	// zeroGap is the room between zero and the floor, in powers of ten.
 	zeroGap float64
-	ticks   []Tick
+	// inset is the share of the length left free at each end.
+	inset float64
+	ticks []Tick
 }
 
 // share says how far along the scale a value lies, from 0 to 1.
@@ -74,7 +77,7 @@ func (s scale) share(v float64) float64 {
 		}
 		return s.zeroGap + math.Log10(v/s.floor)
 	}
-	return min(max((warp(v)-warp(s.min))/(warp(s.max)-warp(s.min)), 0), 1)
+	return s.inset + (1-2*s.inset)*min(max((warp(v)-warp(s.min))/(warp(s.max)-warp(s.min)), 0), 1)
 }
 
 // fit returns a scale with about as many steps between ticks as there is room for.
@@ -92,6 +95,9 @@ func (a Axis) fit(data extent, steps int) scale {
 	}
 	if fixed {
 		s.min, s.max = a.Min, a.Max
+	}
+	if a.Zoom {
+		s.inset = 0.04
 	}
 	if a.Ticks != nil {
 		s.ticks = slices.Clone(a.Ticks)
@@ -124,9 +130,12 @@ func (a Axis) linearScale(data extent, fixed bool, steps int) scale {
 	}
 	first, last := math.Floor(low/step+1e-9), math.Ceil(high/step-1e-9)
 	s := scale{min: first * step, max: max(last, first+1) * step}
+	if !a.Zoom && last-first > 1 && s.max-high > step/3 {
+		s.max = high + step/10
+	}
 	for i := range int(max(last-first, 1)) + 1 {
 		value := (first + float64(i)) * step
-		s.ticks = append(s.ticks, Tick{value, word(units.Round(value, 12) + 0)})
+		s.ticks = append(s.ticks, Tick{value, word(units.Round(value, 12))})
 	}
 	return s
 }
@@ -180,10 +189,7 @@ func (a Axis) logScale(data extent, steps int) scale {
 	const maxDecades = 9
 	last := math.Ceil(math.Log10(data.most) - 1e-9)
 	first := max(math.Floor(math.Log10(data.leastPositive)+1e-9), last-maxDecades)
-	if a.counts() {
-		first = max(first, 0)
-	}
-	if a.counts() && !a.Zoom {
+	if a.counts() && (first < 0 || !a.Zoom) {
 		first = 0
 	}
 	last = max(last, first+1)
@@ -206,7 +212,7 @@ func (a Axis) logScale(data extent, steps int) scale {
 		}
 		s.ticks = append(s.ticks, Tick{value, word})
 	}
-	slices.SortFunc(s.ticks, func(a, b Tick) int { return int(math.Copysign(1, a.Value-b.Value)) })
+	slices.SortFunc(s.ticks, func(a, b Tick) int { return cmp.Compare(a.Value, b.Value) })
 	return s
 }
 

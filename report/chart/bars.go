@@ -43,7 +43,11 @@ func (b Bars) layOut(p *Picture) {
 	columns := (len(b.Panels) + rows - 1) / rows
 	width := room / float64(columns)
 	for panels := range slices.Chunk(b.Panels, columns) {
-		top := p.height + 2*lineHeight + 6
+		lines := 1
+		if slices.ContainsFunc(panels, func(panel BarPanel) bool { return panel.Axis.Log }) {
+			lines = 2
+		}
+		top := p.height + float64(lines)*lineHeight + 6
 		bottom := top + barPitch*float64(len(b.Rows))
 		for i, row := range b.Rows {
 			at := point{margin + names - 8, top + barPitch*(float64(i)+0.5)}
@@ -51,13 +55,13 @@ func (b Bars) layOut(p *Picture) {
 		}
 		for i, panel := range panels {
 			left := margin + names + width*float64(i)
-			panel.draw(frame{Picture: p, box: box{left, top, left + width - 10, bottom}}, b.Rows)
+			panel.draw(frame{Picture: p, box: box{left, top, left + width - 10, bottom}}, b.Rows, lines)
 		}
-		p.height = bottom + lineHeight + 8
+		p.height = bottom + 2*lineHeight
 	}
 }
 
-func (b BarPanel) draw(f frame, rows []Row) {
+func (b BarPanel) draw(f frame, rows []Row, headingLines int) {
 	data, labels := newExtent(), 0.0
 	for _, bar := range b.Bars {
 		data.add(bar.Value, bar.High)
@@ -69,7 +73,7 @@ func (b BarPanel) draw(f frame, rows []Row) {
 	if f.x.floor > 0 {
 		heading.Note = "log scale"
 	}
-	f.heading(heading, 2)
+	f.heading(heading, headingLines)
 	f.right -= labels + 4
 	if data.most <= 0 {
 		f.x.ticks = f.x.ticks[:min(1, len(f.x.ticks))]

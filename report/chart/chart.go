@@ -35,6 +35,8 @@ type Key struct {
 	Style  Style
 	Line   bool
 	Marker bool
+	// Ringed circles the marker, as a Mark is.
+	Ringed bool
 }
 
 // Layout places the chart on a picture of a width, and as high as it needs.
@@ -51,7 +53,7 @@ func (c *Chart) Layout(width float64) *Picture {
 }
 
 func (p *Picture) legend(keys []Key) {
-	const sample, spacing, rowHeight = 18, 16, 14
+	const sample, spacing, rowHeight = 18, 16, 15
 	x := p.width
 	for i, key := range keys {
 		name := labelFont.fit(key.Label, p.width-2*margin-sample-4)
@@ -65,6 +67,10 @@ func (p *Picture) legend(keys []Key) {
 		y := p.height - rowHeight/2
 		if key.Line {
 			p.stroke(key.Style, 1.3, point{x, y}, point{x + sample, y})
+		}
+		if key.Ringed {
+			p.marker(Style{Color: Ink}, point{x + sample/2, y}, ringRadius-1)
+			p.marker(Style{Color: white}, point{x + sample/2, y}, ringRadius-2)
 		}
 		if key.Marker {
 			p.marker(key.Style, point{x + sample/2, y}, 3.5)

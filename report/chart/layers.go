@@ -112,7 +112,12 @@ func (s Series) draw(f frame) {
 	}
 	end := edge(len(s.Values))
 	if points = append(points, point{end, points[len(points)-1].y}); s.Outline {
-		f.stroke(s.Style, 1, points...)
+		// A line starts at its first value, not at the axis.
+		first := 0
+		if len(points) > 3 && points[2].x == points[0].x {
+			first = 2
+		}
+		f.stroke(s.Style, 1, points[first:]...)
 	} else {
 		f.fill(s.Style.Color, append(points, point{end, f.bottom})...)
 	}

@@ -56,7 +56,7 @@ var (
 // Tol, without the colours that are too pale for a line on white.
 var palette = []color.NRGBA{
 	rgb(0xd55e00), rgb(0x0072b2), rgb(0xe69f00), rgb(0x009e73), rgb(0xcc79a7), rgb(0x56b4e9),
-	rgb(0x882255), rgb(0x999933), rgb(0x332288), rgb(0x117733), rgb(0x777777),
+	rgb(0x882255), rgb(0x999933), rgb(0x332288), rgb(0x117733), rgb(0x777777), rgb(0xaa4499), rgb(0x44aa99),
 }
 
 // SeriesStyle returns the look of the ith series. Shapes and dashes cycle at
