@@ -12,7 +12,7 @@ import (
 type Entry struct {
 	Stored   time.Duration
 	Lifetime time.Duration
-	// RefreshAge is the age before which nothing refreshes it.
+	// RefreshAge is when early refreshes begin. Postpone can move it past expiry.
 	RefreshAge time.Duration
 	// LoadTime is how long its loader waited for the backend.
 	LoadTime time.Duration
@@ -61,7 +61,7 @@ func (p *Policy) Servable(e *Entry, now time.Duration) bool {
 
 // WantsRefresh tosses the coin for one read of a servable entry.
 func (p *Policy) WantsRefresh(e *Entry, now time.Duration, r Random) bool {
-	return now-e.Stored >= e.RefreshAge && p.toss(e, now, r)
+	return now-e.Stored >= min(e.RefreshAge, e.Lifetime) && p.toss(e, now, r)
 }
 
 func (p *Policy) toss(e *Entry, now time.Duration, r Random) bool {

@@ -134,10 +134,13 @@ func (x xfetch) onset(p *Policy, e Entry, _ Random) time.Duration {
 }
 
 func (x xfetch) chance(p *Policy, e *Entry, age float64) float64 {
-	if age == float64(e.Lifetime) {
-		return 1
+	// The simulator mostly asks about the last instants, where e^t is 1 + t to nine digits.
+	const tiny = 4e-5
+	t := (age - float64(e.Lifetime)) / x.scale(p, e)
+	if t > -tiny {
+		return 1 + t
 	}
-	return math.Exp((age - float64(e.Lifetime)) / x.scale(p, e))
+	return math.Exp(t)
 }
 
 // atOnset is the chance at RefreshAge, which matters only if that was cut off at 0.
