@@ -29,8 +29,8 @@ type classSkipping struct {
 }
 
 const (
-	// busyRequests is how many requests per lifetime pay for a cell's own draws.
-	busyRequests = 6
+	// busyRequests is how many requests cost as much to feed as one does to draw.
+	busyRequests = 10
 	// A class is reviewed after this many requests per cell, and never sooner
 	// than minReview, so that changing over costs little in proportion.
 	reviewRequests = 4
@@ -54,8 +54,9 @@ func (e *engine) busyCells(cl *class) iter.Seq2[cellID, *cell] {
 	return e.cellRange(cl.first, e.cellOf(cl, cl.busyKeys, 0), 1)
 }
 
-// startTraffic makes a class's hottest keys busy from now on, and feeds the rest.
-func (e *engine) startTraffic(cl *class, busyKeys int) {
+// startTraffic makes a class's hottest keys busy from now on, and feeds the rest
+// from a given time.
+func (e *engine) startTraffic(cl *class, busyKeys int, feedFrom time.Duration) {
 	cl.busyKeys = busyKeys
 	share := 0.0
 	for id, c := range e.busyCells(cl) {
@@ -69,7 +70,7 @@ func (e *engine) startTraffic(cl *class, busyKeys int) {
 	e.feeds = slices.DeleteFunc(e.feeds, func(f *feed) bool { return f == cl.feed })
 	if busyKeys < cl.Popularity.Keys {
 		seed := e.seed.Derive(uint64(workload.ForArrivals)).Derive(uint64(cl.index)).Derive(cl.feedsOpened)
-		cl.feed = e.newFeed(cl.Generate(busyKeys, e.now, e.end, seed.Stream(workload.ForArrivals)), 0, seed)
+		cl.feed = e.newFeed(cl.Generate(busyKeys, feedFrom, e.end, seed.Stream(workload.ForArrivals)), 0, seed)
 		cl.feedsOpened++
 	}
 }
@@ -99,13 +100,13 @@ func (e *engine) reviewSkipping() {
 			continue
 		case cl.busyKeys > 0 && float64(cl.drawn) >= period:
 			// Booked hits lag behind, so the rate says how many requests there were.
-			if cl.Rate.Total(cl.reviewedAt, e.now) < busyRequests/2*float64(cl.drawn) {
+			if cl.Rate.Total(cl.reviewedAt, e.now) < busyRequests*float64(cl.drawn) {
 				e.stopSkipping(cl)
-				e.startTraffic(cl, 0)
+				e.startTraffic(cl, 0, e.now)
 			}
 		case cl.busyKeys == 0 && requests >= period:
-			if requests > busyRequests*(cl.eventfulSoFar()-cl.reviewedEventful) {
-				e.startTraffic(cl, cl.worthwhileKeys)
+			if requests > 2*busyRequests*(cl.eventfulSoFar()-cl.reviewedEventful) {
+				e.startTraffic(cl, cl.worthwhileKeys, e.now)
 			}
 		default:
 			continue

@@ -80,6 +80,10 @@ func (e *engine) cellRange(first, end cellID, stride int) iter.Seq2[cellID, *cel
 	}
 }
 
+// prefetch reads a cell that will be needed soon. Many such reads in a row wait
+// for memory together, where the handler would wait for each in turn.
+func (e *engine) prefetch(id cellID) { e.prefetched += e.cells[id].Stored }
+
 // absent is what a read finds while the cache is down.
 var absent strategies.Entry
 

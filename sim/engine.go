@@ -58,6 +58,8 @@ type engine struct {
 	skipper
 	crowds
 	pruneAbove int
+	// prefetched only keeps the compiler from dropping the reads of prefetch.
+	prefetched time.Duration
 }
 
 type streams struct {
@@ -96,6 +98,11 @@ func (e *engine) run() {
 
 // step handles what is due first, and reports whether there was anything.
 func (e *engine) step() bool {
+	if e.wakes.Turn() {
+		for w := range e.wakes.Near() {
+			e.prefetch(w.cell)
+		}
+	}
 	finish, timer, wake, happening := e.server.Next(), e.timers.First(), e.wakes.First(), e.happenings.First()
 	first := min(finish, timer, wake, happening)
 	f, arrival, following := e.firstFeed()

@@ -14,14 +14,20 @@ const batchSize = 256
 type feed struct {
 	source workload.Source
 	// shift turns the source's times into the engine's.
-	shift   time.Duration
-	pending []workload.Arrival
-	// next is when the first pending arrival is due.
-	next time.Duration
+	shift time.Duration
+	// The arrivals of the batch from first up to end are pending; next is when the first is due.
+	first, end int
+	next       time.Duration
 	// ticket counts arrivals from a random start. An arrival's instance follows
 	// from it, and so is the same under every strategy.
-	ticket uint64
-	batch  [batchSize]workload.Arrival
+	ticket  uint64
+	batch   [batchSize]workload.Arrival
+	targets [batchSize]target
+}
+
+type target struct {
+	cell     cellID
+	instance int32
 }
 
 func (e *engine) addFeed(f *feed) {
@@ -36,15 +42,35 @@ func (e *engine) newFeed(source workload.Source, shift time.Duration, seed workl
 }
 
 func (e *engine) refill(f *feed) {
-	if len(f.pending) == 0 {
+	if f.first == f.end {
 		n, err := f.source.Read(f.batch[:])
 		if err != nil {
 			n, e.err = 0, err
 		}
-		f.pending = f.batch[:n]
+		f.first, f.end = 0, n
+		e.aim(f)
 	}
-	if f.next = never; len(f.pending) > 0 {
-		f.next = f.pending[0].At + f.shift
+	if f.next = never; f.first < f.end {
+		f.next = f.batch[f.first].At + f.shift
+	}
+}
+
+// aim finds the instance and the cell of each arrival in a fresh batch.
+func (e *engine) aim(f *feed) {
+	instances := uint64(e.scenario.Instances)
+	for i, arrival := range f.batch[:f.end] {
+		t := target{cell: e.cellOf(e.classes[arrival.Class], int(arrival.Key), 0)}
+		if instances > 1 {
+			f.ticket++
+			instance, _ := bits.Mul64(workload.Scramble(f.ticket), instances)
+			if t.instance = int32(instance); e.caches > 1 {
+				t.cell += cellID(instance)
+			}
+		}
+		f.targets[i] = t
+	}
+	for _, t := range f.targets[:f.end] {
+		e.prefetch(t.cell)
 	}
 }
 
@@ -64,31 +90,16 @@ func (e *engine) firstFeed() (first *feed, due, following time.Duration) {
 // deliver handles a feed's arrivals up to a time, but stops after any that may
 // have scheduled something sooner.
 func (e *engine) deliver(f *feed, until time.Duration) {
-	delivered, plain := 0, true
-	for instances := uint64(e.scenario.Instances); plain && delivered < len(f.pending); delivered++ {
-		arrival := &f.pending[delivered]
-		at := arrival.At + f.shift
-		if at > until {
-			break
-		}
-		e.now = at
-		cl := e.classes[arrival.Class]
-		if arrival.Write {
+	i := f.first
+	for plain := true; plain && i < f.end && f.batch[i].At+f.shift <= until; i++ {
+		arrival, cl := &f.batch[i], e.classes[f.batch[i].Class]
+		if e.now = arrival.At + f.shift; arrival.Write {
 			e.write(cl, int(arrival.Key))
-			continue
+		} else {
+			plain = e.read(cl, f.targets[i].cell, caller{instance: f.targets[i].instance})
 		}
-		var who caller
-		id := e.cellOf(cl, int(arrival.Key), 0)
-		if instances > 1 {
-			f.ticket++
-			instance, _ := bits.Mul64(workload.Scramble(f.ticket), instances)
-			if who.instance = int32(instance); e.caches > 1 {
-				id += cellID(instance)
-			}
-		}
-		plain = e.read(cl, id, who)
 	}
-	f.pending = f.pending[delivered:]
-	e.steps += delivered / 8 // a plain hit is that much quicker than a step
+	e.steps += (i - f.first) / 8 // a plain hit is that much quicker than a step
+	f.first = i
 	e.refill(f)
 }

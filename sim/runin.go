@@ -18,7 +18,8 @@ import (
 // A busy key cycles like a clock and never forgets its phase, so it is seeded at
 // a random one: the sum of three uniform draws, each over its mean cycle. One
 // draw would be enough if that mean were exact; three make its error negligible.
-// Rare keys forget within a few lifetimes, and simply start empty.
+// A rare key gets an age from the stationary law of a plain TTL, and one
+// lifetime of run-in to correct for its policy.
 const (
 	seedDraws = 3
 	// seededRequests is how many requests per lifetime make a key count as busy here.
@@ -27,9 +28,10 @@ const (
 
 // classRunIn is one class's part in a run-in.
 type classRunIn struct {
-	rate       float64
-	seededKeys int
-	length     time.Duration
+	rate     float64
+	busyKeys int
+	// Busy keys run for at most length, and rare ones for lifetime.
+	length, lifetime time.Duration
 }
 
 // runIn leaves the cells in their long-run state, with some loads under way. If
@@ -43,8 +45,9 @@ func (e *engine) runIn() (trace *feed) {
 	before.interrupted, before.meter = e.interrupted, e.meter
 	for i, cl := range before.classes {
 		if cl.Rate != nil {
-			before.seedPhases(cl, parts[i], random)
-			before.startTraffic(cl, parts[i].seededKeys)
+			before.seedBusyKeys(cl, parts[i], random)
+			before.seedRareKeys(cl, parts[i], random)
+			before.startTraffic(cl, parts[i].busyKeys, length-parts[i].lifetime)
 		}
 	}
 	if s.Trace != nil {
@@ -73,13 +76,13 @@ func (e *engine) planRunIn(r *workload.Random) (parts []classRunIn, length time.
 			}
 		}
 		if part.rate > 0 {
-			lifetime := cl.policy.LongestLifetime() + cl.Typical().Mean
-			part.seededKeys = cl.Popularity.KeysWith(seededRequests * float64(e.caches) / (part.rate * lifetime.Seconds()))
-			if part.length = units.Clamp(2 * float64(lifetime)); part.seededKeys > 0 {
-				part.length = max(part.length, e.meanCycle(cl, part.rate, part.seededKeys-1, r))
-			}
+			part.lifetime = units.Clamp(float64(cl.policy.LongestLifetime() + cl.Typical().Mean))
+			part.busyKeys = cl.Popularity.KeysWith(seededRequests * float64(e.caches) / (part.rate * part.lifetime.Seconds()))
 			if cl.policy.Refresh == strategies.Periodic { // a key that was ever read stays
-				part.seededKeys = cl.Popularity.Keys
+				part.busyKeys = cl.Popularity.Keys
+			}
+			if part.length = part.lifetime; part.busyKeys > 0 {
+				part.length = max(part.length, e.meanCycle(cl, part.rate, part.busyKeys-1, r))
 			}
 			part.length *= seedDraws
 		}
@@ -120,23 +123,25 @@ func (cl *class) cycleAt(reads, writes float64, r *workload.Random) time.Duratio
 	p, total := cl.policy, 0.0
 	for range samples {
 		entry := p.NewEntry(0, cl.Latency.Draw(r), r)
+		if p.Refresh == strategies.Periodic {
+			total += float64(entry.RefreshAge + entry.LoadTime)
+			continue
+		}
 		gap := units.Clamp(r.ExpFloat64() / reads * 1e9)
 		cycle := p.AgeAt(&entry, float64(gap)+1)
-		if p.Refresh == strategies.Periodic {
-			cycle = entry.RefreshAge
-		}
 		if writes > 0 && cl.OnWrite == scenarios.Invalidate {
 			cycle = min(cycle, units.Clamp(r.ExpFloat64()/writes*1e9)+gap)
 		}
-		total += float64(cycle + entry.LoadTime)
+		// Swapping the drawn gap for its mean takes out most of the noise.
+		total += float64(cycle+entry.LoadTime-gap) + 1e9/reads
 	}
 	return max(units.Clamp(total/samples), 1)
 }
 
-func (e *engine) seedPhases(cl *class, part classRunIn, r *workload.Random) {
+func (e *engine) seedBusyKeys(cl *class, part classRunIn, r *workload.Random) {
 	var cycle time.Duration
 	estimateAt := 0
-	for id, c := range e.cellRange(cl.first, e.cellOf(cl, part.seededKeys, 0), 1) {
+	for id, c := range e.cellRange(cl.first, e.cellOf(cl, part.busyKeys, 0), 1) {
 		if key := e.keyOf(cl, id); key >= estimateAt {
 			// One estimate serves the keys whose rates are within a tenth of each other.
 			cycle = min(e.meanCycle(cl, part.rate, key, r), part.length/seedDraws)
@@ -151,19 +156,50 @@ func (e *engine) seedPhases(cl *class, part classRunIn, r *workload.Random) {
 	}
 }
 
+func (e *engine) seedRareKeys(cl *class, part classRunIn, r *workload.Random) {
+	if part.rate == 0 {
+		return
+	}
+	p, start := cl.policy, e.end-part.lifetime
+	// An older entry makes no difference, unless the lock cares that it is there.
+	useful := p.LongestLifetime() + p.Grace + p.StaleIfError
+	if !p.LockExpired {
+		useful = never
+	}
+	alive := float64(p.TTL + (p.JitterLow+p.JitterHigh)/2)
+	var meanGap, cycle float64
+	for id, c := range e.cellRange(e.cellOf(cl, part.busyKeys, 0), cl.end, 1) {
+		if e.cacheOf(cl, id) == 0 {
+			share := cl.Popularity.Share(e.keyOf(cl, id))
+			meanGap = 1e9 * float64(e.caches) / (part.rate * share)
+			cycle = alive + meanGap
+			if writes := cl.Writes * share * 1e-9; writes > 0 && cl.OnWrite == scenarios.Invalidate {
+				cycle = -math.Expm1(-writes*alive)/writes + meanGap
+			}
+		}
+		age := r.Float64() * cycle
+		if age >= alive {
+			age = alive + r.ExpFloat64()*meanGap
+		}
+		if age := units.Clamp(age); age < useful {
+			if c.Entry = p.NewEntry(start-age, cl.Latency.Draw(r), r); cl.Writes > 0 {
+				e.awaitWrite(cl, id, c.LoadStarted())
+			}
+		}
+	}
+}
+
 // seedFromTrace gives the keys that are read often during a trace's run-in a
 // random phase at its start. From an empty cache they would all be stored at
 // once, and all expire at time 0.
 func (e *engine) seedFromTrace(start time.Duration, r *workload.Random) {
 	span := e.end - start
 	reads := make([]uint32, len(e.cells)/e.caches)
-	for f := e.newFeed(e.scenario.Trace.Replay(), 0, e.seed); f.next < span && !e.stopped(); e.refill(f) {
-		for len(f.pending) > 0 && f.pending[0].At < span {
-			if a := f.pending[0]; !a.Write {
-				reads[int(e.classes[a.Class].first)/e.caches+int(a.Key)]++
-			}
-			f.pending = f.pending[1:]
+	for f := e.newFeed(e.scenario.Trace.Replay(), 0, e.seed); f.next < span && (f.first > 0 || !e.stopped()); e.refill(f) {
+		if !f.batch[f.first].Write {
+			reads[int(f.targets[f.first].cell)/e.caches]++
 		}
+		f.first++
 	}
 	e.feeds = e.feeds[:len(e.feeds)-1]
 	e.now = start

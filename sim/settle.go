@@ -30,10 +30,10 @@ func (e *engine) settle(cl *class, id cellID) {
 		return
 	}
 	to := min(e.now, cl.policy.ServableUntil(&c.Entry))
-	oldest := e.valueAt(cl, id, to-1)
-	if cl.tally.WouldBeOldest(oldest) {
-		to = e.drawLastHit(cl, id, from, to)
+	if record := max(from, c.Stored+cl.tally.OldestServed(c.LoadTime)); record < to {
+		to = e.drawLastHit(cl, id, record, to)
 	}
+	outdated := e.valueAt(cl, id, from).Outdated
 	staleAt, retryAt := c.Stored+cl.TTL, e.health(c).RetryAt
 	for from < to {
 		until, kind := to, 0
@@ -45,7 +45,7 @@ func (e *engine) settle(cl *class, id cellID) {
 		if from < retryAt {
 			until = min(until, retryAt)
 		}
-		if oldest.Outdated {
+		if outdated {
 			kind |= outdatedHit
 		}
 		e.bookHits(cl, c, metrics.Span{From: from, To: until}, kind, e.suppressedShare(cl, id, from))
@@ -61,8 +61,8 @@ func (e *engine) suppressedShare(cl *class, id cellID, at time.Duration) float64
 	return e.lockedShare(cl, id)
 }
 
-// drawLastHit records the last skipped hit of a stretch as a request of its own,
-// so that maximum ages are real. It returns the end of what is left to book.
+// drawLastHit records the last skipped hit of a stretch, if it has any, as a
+// request of its own, so that maximum ages are real. It returns the end of what is left to book.
 func (e *engine) drawLastHit(cl *class, id cellID, from, to time.Duration) time.Duration {
 	c, r := &e.cells[id], e.random.skipping
 	for left := cl.Rate.Total(from, to); ; {
@@ -84,8 +84,8 @@ func (e *engine) drawLastHit(cl *class, id cellID, from, to time.Duration) time.
 // bookHits adds the expected hits of a stretch to the class's totals. A sum of
 // Poisson counts is Poisson, so one draw at the end of the run is exact.
 func (e *engine) bookHits(cl *class, c *cell, during metrics.Span, kind int, suppressed float64) {
-	// Below this share, where the undelivered reads fall cannot move a percentile.
-	const negligible = 0.002
+	// Misplacing hits by less than this share of their age cannot move a percentile.
+	const negligible = 0.008
 	all := c.share * cl.Rate.Total(during.From, during.To)
 	if all == 0 {
 		return
@@ -95,9 +95,10 @@ func (e *engine) bookHits(cl *class, c *cell, during metrics.Span, kind int, sup
 	cl.skipped[kind] += all - wanting
 	cl.skipped[kind|suppressedHit] += wanting * suppressed
 
+	// The reads that would have been delivered are missing, mostly from the end.
 	missing := wanting * (1 - suppressed)
-	if missing <= negligible*all {
-		during.To -= time.Duration(missing / all * float64(during.To-during.From))
+	if cut := missing / all * float64(during.To-during.From); cut <= negligible*float64(during.To-c.Stored) {
+		during.To -= time.Duration(cut)
 		e.spreadHits(cl, c, during, all-missing)
 		return
 	}

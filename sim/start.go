@@ -35,7 +35,7 @@ func (e *engine) open() {
 			if e.skipping {
 				cl.worthwhileKeys = worthwhileKeys(e.scenario, cl.Class, cl.policy)
 			}
-			e.startTraffic(cl, cl.worthwhileKeys)
+			e.startTraffic(cl, cl.worthwhileKeys, 0)
 		case cl.Users > 0:
 			cl.picker = cl.Popularity.Picker(0)
 			for range cl.Users {

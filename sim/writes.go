@@ -40,7 +40,8 @@ func (e *engine) writtenSince(cl *class, id cellID, t time.Duration) bool {
 func (e *engine) awaitWrite(cl *class, id cellID, from time.Duration) {
 	if key := e.keyOf(cl, id); !cl.writes.awaited[key] {
 		cl.writes.awaited[key] = true
-		e.schedule(workload.Later(from, e.random.writes.ExpFloat64()/(cl.Writes*cl.Popularity.Share(key))), wake{id, cl.index, writeDue})
+		gap := e.random.writes.ExpFloat64() / (cl.Writes * cl.Popularity.Share(key))
+		e.schedule(max(workload.Later(from, gap), e.now), wake{id, cl.index, writeDue})
 	}
 }
 

@@ -31,7 +31,8 @@ func (p Popularity) KeysWith(share float64) int {
 	return sort.Search(p.Keys, func(key int) bool { return p.Share(key) < share })
 }
 
-func (p Popularity) weight(key int) float64 { return math.Pow(float64(key+1), -p.Exponent) }
+// weight avoids math.Pow, whose last digit costs twice the time.
+func (p Popularity) weight(key int) float64 { return math.Exp(-p.Exponent * math.Log(float64(key+1))) }
 
 // weightOfTop adds the first weights one by one and the rest by the
 // Euler–Maclaurin formula, whose next term is below 1e-9 of the sum.
@@ -122,10 +123,9 @@ func (p *Picker) pairBlocks(weights []float64) {
 func (p *Picker) Pick(r *Random) int {
 	for {
 		i, rest := bits.Mul64(r.Uint64(), uint64(len(p.blocks)))
-		if alias := uint64(p.blocks[i].alias); uint32(rest>>32) >= p.blocks[i].keep {
-			i = alias
-		}
-		b := &p.blocks[i]
+		// Arithmetic picks the block or its alias: a branch here cannot be predicted.
+		stay := uint64(int64(rest>>32-uint64(p.blocks[i].keep)) >> 63)
+		b := &p.blocks[i&stay|uint64(p.blocks[i].alias)&^stay]
 		offset, rest := bits.Mul64(r.Uint64(), uint64(b.size))
 		key := int(b.first) + int(offset)
 		if rest <= b.sure || fraction(rest) < p.law.ratio(int(b.first), key) {

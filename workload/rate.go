@@ -4,6 +4,7 @@ package workload
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -24,6 +25,9 @@ type Curve struct {
 	values []float64
 	// totals[i] is the integral, in value × seconds, up to starts[i].
 	totals []float64
+	// marks[k] is the step that holds at time k << markShift, to shorten searches.
+	marks     []int32
+	markShift int
 }
 
 // Constant returns a curve that never changes.
@@ -44,7 +48,20 @@ func NewCurve(steps []Step) *Curve {
 			c.values = append(c.values, step.Value)
 		}
 	}
+	c.mark()
 	return c
+}
+
+func (c *Curve) mark() {
+	last := len(c.starts) - 1
+	c.markShift = bits.Len64(uint64(c.starts[last]) / uint64(4*len(c.starts)))
+	for step, at := 0, time.Duration(0); at <= c.starts[last]; at += 1 << c.markShift {
+		for step < last && c.starts[step+1] <= at {
+			step++
+		}
+		c.marks = append(c.marks, int32(step))
+	}
+	c.marks = append(c.marks, int32(last))
 }
 
 const (
@@ -92,11 +109,17 @@ func (c *Curve) Len() int { return len(c.starts) }
 
 // Index returns the number of the step that holds at t.
 func (c *Curve) Index(t time.Duration) int {
-	if len(c.starts) == 1 {
-		return 0
+	if last := len(c.starts) - 1; t >= c.starts[last] {
+		return last
 	}
-	i, _ := slices.BinarySearch(c.starts, t+1)
-	return max(i-1, 0)
+	return c.search(t)
+}
+
+func (c *Curve) search(t time.Duration) int {
+	k := max(t, 0) >> c.markShift
+	low, high := int(c.marks[k]), int(c.marks[k+1])
+	later, _ := slices.BinarySearch(c.starts[low+1:high+1], t+1)
+	return low + later
 }
 
 // Step returns step i's value and its span. The last ends at units.Never.
@@ -129,7 +152,12 @@ func (c *Curve) Reach(from time.Duration, amount float64) time.Duration {
 	if i+1 < len(c.starts) {
 		if rest := amount - c.values[i]*seconds(c.starts[i+1]-from); rest >= 0 {
 			target := c.totals[i+1] + rest
-			later, _ := slices.BinarySearch(c.totals[i+1:], math.Nextafter(target, math.Inf(1)))
+			// The answer is usually near, so the range grows from here.
+			reach := 8
+			for i+reach < len(c.totals) && c.totals[i+reach] <= target {
+				reach *= 4
+			}
+			later, _ := slices.BinarySearch(c.totals[i+1:min(i+reach, len(c.totals))], math.Nextafter(target, math.Inf(1)))
 			i += later
 			from, amount = c.starts[i], target-c.totals[i]
 		}

@@ -26,9 +26,10 @@ func (t *Tally) CountHits(n int64, stale, outdated bool) {
 	}
 }
 
-// WouldBeOldest reports whether serving v would set a new maximum of age or data age.
-func (t *Tally) WouldBeOldest(v Value) bool {
-	return v.Age > t.age.most || v.Age+v.LoadTime > t.dataAge.most
+// OldestServed returns the age beyond which serving a value with this load time
+// would set a new maximum of age or of data age.
+func (t *Tally) OldestServed(loadTime time.Duration) time.Duration {
+	return min(t.age.most, t.dataAge.most-loadTime)
 }
 
 // SpreadWaits spreads the waits of requests that arrived evenly during a span and end now.

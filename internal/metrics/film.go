@@ -18,20 +18,78 @@ type frame struct {
 	loads, refreshes, errors int64
 }
 
-// strip keeps the latest frames of one length, in a ring.
+// held is the levels during a stretch in which nothing was recorded.
+type held struct {
+	inFlight, blocked int64
+	undrawn           drift
+}
+
+func (h held) frameEnding(at time.Duration) frame {
+	return frame{inFlight: h.inFlight, waiters: h.blocked + h.undrawn.at(at)}
+}
+
+// exposure is a frame in which something happened, and the quiet before it.
+type exposure struct {
+	frame
+	// number counts frames from the start of the run.
+	number int64
+	before held
+}
+
+// strip keeps the latest exposures of one length, in a ring. Quiet frames are
+// filled in only at the end, so a long gap costs nothing.
 type strip struct {
-	step   time.Duration
-	frames []frame
-	// head numbers the current frame from the start of the run; none follows last.
-	head, last int64
-	current    *frame
-	ends       time.Duration
+	step      time.Duration
+	exposures []exposure
+	head      int
+	current   *exposure
+	ends      time.Duration
+	// last is the number of the frame that takes everything after it.
+	last int64
 }
 
 func newStrip(step time.Duration, frames int, last int64) strip {
-	s := strip{step: step, frames: make([]frame, frames), last: last, ends: step}
-	s.current = &s.frames[0]
+	s := strip{step: step, exposures: make([]exposure, frames), last: last, ends: step}
+	s.current = &s.exposures[0]
 	return s
+}
+
+// wind closes the current frame and opens a later one.
+func (s *strip) wind(number int64, levels held) {
+	if number = min(number, s.last); number > s.current.number {
+		s.current.waiters = max(s.current.waiters, levels.frameEnding(s.ends).waiters)
+		if s.head++; s.head == len(s.exposures) {
+			s.head = 0
+		}
+		s.current, s.ends = &s.exposures[s.head], time.Duration(number+1)*s.step
+		*s.current = exposure{levels.frameEnding(s.ends - s.step), number, levels}
+	}
+	if number == s.last {
+		s.ends = units.Never
+	}
+}
+
+// series returns as many frames as the ring is long, up to the current one.
+func (s *strip) series(maxWaiters int64) Series {
+	last := s.exposures[s.head].number
+	first := max(last-int64(len(s.exposures))+1, 0)
+	n := last - first + 1
+	series := Series{
+		Start: (time.Duration(first) * s.step).Seconds(), Step: s.step.Seconds(),
+		InFlight: make([]int64, n), Waiters: make([]int64, n), Loads: make([]int64, n), Refreshes: make([]int64, n), Errors: make([]int64, n),
+	}
+	var quiet held
+	for number, i := last, s.head; number >= first; number-- {
+		f := quiet.frameEnding(time.Duration(number+1) * s.step)
+		if e := &s.exposures[i]; e.number == number {
+			f, quiet, i = e.frame, e.before, (i+len(s.exposures)-1)%len(s.exposures)
+		}
+		at := number - first
+		// Expected waiters may overshoot the number that was then drawn.
+		series.InFlight[at], series.Waiters[at] = f.inFlight, min(f.waiters, maxWaiters)
+		series.Loads[at], series.Refreshes[at], series.Errors[at] = f.loads, f.refreshes, f.errors
+	}
+	return series
 }
 
 // drift is the number of waiters expected but not yet drawn, as a line in time.
@@ -54,7 +112,10 @@ type film struct {
 	// replaces is the expiry of the entry that the latest load replaces.
 	replaces time.Duration
 	worst    int64
-	closeup  Closeup
+	// peakAt is when worst was reached, and expiryAt what replaces was then.
+	peakAt, expiryAt time.Duration
+	// kept is the fine strip as it was when the close-up was complete.
+	kept strip
 	// copyAt is the fine frame that completes the pending close-up, or 0.
 	copyAt int64
 }
@@ -88,40 +149,22 @@ func (f *film) advance(now time.Duration) {
 }
 
 func (f *film) windBoth(now time.Duration) {
+	levels := held{f.levels.inFlight.now, f.levels.blocked.now, f.undrawn}
 	if now >= f.coarse.ends {
-		f.wind(&f.coarse, int64(now/f.coarse.step))
+		f.coarse.wind(int64(now/f.coarse.step), levels)
 	}
-	target := int64(now / f.fine.step)
-	if f.copyAt > 0 && target > f.copyAt {
-		f.wind(&f.fine, f.copyAt)
-		f.leave(&f.fine)
-		f.closeup.Series, f.copyAt = f.fine.series(), 0
+	number := int64(now / f.fine.step)
+	if f.copyAt > 0 && number > f.copyAt {
+		f.fine.wind(f.copyAt, levels)
+		f.kept = strip{step: f.fine.step, head: f.fine.head, exposures: append(f.kept.exposures[:0], f.fine.exposures...)}
+		f.copyAt = 0
 	}
-	f.wind(&f.fine, target)
-}
-
-// wind opens each frame up to target, at the levels that have held since the last change.
-func (f *film) wind(s *strip, target int64) {
-	target = min(target, s.last)
-	for size := int64(len(s.frames)); s.head < target; {
-		f.leave(s)
-		s.head = max(s.head+1, target-size+1)
-		s.current, s.ends = &s.frames[s.head%size], time.Duration(s.head+1)*s.step
-		*s.current = frame{inFlight: f.levels.inFlight.now, waiters: f.levels.blocked.now}
-	}
-	if s.head == s.last {
-		s.ends = units.Never
-	}
-}
-
-// leave gives the current frame the waiters that have gathered by its end.
-func (f *film) leave(s *strip) {
-	s.current.waiters = max(s.current.waiters, f.levels.blocked.now+f.undrawn.at(s.ends))
+	f.fine.wind(number, levels)
 }
 
 func (f *film) count(now time.Duration, add frame) {
 	f.advance(now)
-	for _, to := range [2]*frame{f.coarse.current, f.fine.current} {
+	for _, to := range [2]*exposure{f.coarse.current, f.fine.current} {
 		to.loads += add.loads
 		to.refreshes += add.refreshes
 		to.errors += add.errors
@@ -133,8 +176,8 @@ func (f *film) exposeInFlight(now time.Duration) {
 	f.coarse.current.inFlight = max(f.coarse.current.inFlight, level)
 	f.fine.current.inFlight = max(f.fine.current.inFlight, level)
 	if level > f.worst {
-		f.worst, f.copyAt = level, f.fine.head+closeupFrames/2
-		f.closeup.PeakAt, f.closeup.ExpiryAt = now.Seconds(), f.replaces.Seconds()
+		f.worst, f.copyAt = level, f.fine.current.number+closeupFrames/2
+		f.peakAt, f.expiryAt = now, f.replaces
 	}
 }
 
@@ -146,29 +189,9 @@ func (f *film) exposeWaiters(now time.Duration, arriving int64) {
 
 func (f *film) develop(now time.Duration) *Charts {
 	f.advance(max(now, time.Duration(f.coarse.last)*f.coarse.step, time.Duration(f.copyAt+1)*f.fine.step))
-	charts := &Charts{Timeline: f.coarse.series()}
+	charts := &Charts{Timeline: f.coarse.series(f.levels.blocked.peak)}
 	if f.worst > 0 {
-		closeup := f.closeup
-		charts.Closeup = &closeup
-	}
-	// Expected waiters may overshoot the number that was then drawn.
-	for _, waiters := range [][]int64{charts.Timeline.Waiters, f.closeup.Waiters} {
-		for i := range waiters {
-			waiters[i] = min(waiters[i], f.levels.blocked.peak)
-		}
+		charts.Closeup = &Closeup{Series: f.kept.series(f.levels.blocked.peak), PeakAt: f.peakAt.Seconds(), ExpiryAt: f.expiryAt.Seconds()}
 	}
 	return charts
-}
-
-func (s *strip) series() Series {
-	size := int64(len(s.frames))
-	first := max(s.head-size+1, 0)
-	series := Series{Start: (time.Duration(first) * s.step).Seconds(), Step: s.step.Seconds()}
-	for i := first; i <= s.head; i++ {
-		f := s.frames[i%size]
-		series.InFlight, series.Waiters = append(series.InFlight, f.inFlight), append(series.Waiters, f.waiters)
-		series.Loads, series.Refreshes = append(series.Loads, f.loads), append(series.Refreshes, f.refreshes)
-		series.Errors = append(series.Errors, f.errors)
-	}
-	return series
 }

@@ -23,14 +23,15 @@ type histogram struct {
 	// slopes holds the changes, from bucket to bucket, in weight per nanosecond.
 	slopes *[numBuckets]float64
 	// zeros is weight at 0 that is kept out of least.
-	zeros       float64
+	zeros float64
+	// total is known once it is closed.
 	total, sum  float64
 	least, most time.Duration
 }
 
 // bucketOf takes the exponent and leading bits of the value as a float.
 func bucketOf(d time.Duration) int {
-	return int(math.Float64bits(float64(d+linearSpan))>>bucketShift-firstBucket) % numBuckets
+	return int((math.Float64bits(float64(d+linearSpan))>>bucketShift - firstBucket) % numBuckets)
 }
 
 func bucketStart(i int) float64 {
@@ -38,16 +39,21 @@ func bucketStart(i int) float64 {
 }
 
 func (h *histogram) add(d time.Duration, weight float64) {
-	h.weights[uint(bucketOf(d))%numBuckets] += weight
-	h.total += weight
-	h.sum += float64(d) * weight
-	h.least, h.most = min(h.least, d), max(h.most, d)
+	h.weights[bucketOf(d)] += weight
+	if h.sum += float64(d) * weight; d > h.most {
+		h.most = d
+	}
+}
+
+// addOne also follows the minimum, which makes a constant's percentiles exact.
+func (h *histogram) addOne(d time.Duration) {
+	h.add(d, 1)
+	h.least = min(h.least, d)
 }
 
 // spread adds weight evenly between two times. It leaves the maximum alone,
 // because the weight is only an expectation.
 func (h *histogram) spread(from, to time.Duration, weight float64) {
-	h.total += weight
 	h.sum += (float64(from) + float64(to)) / 2 * weight
 	h.least = min(h.least, from)
 	first, last := bucketOf(from), bucketOf(to)
@@ -85,6 +91,7 @@ func (h *histogram) close() {
 		total += h.weights[i]
 		h.weights[i] = total
 	}
+	h.total = total
 }
 
 // mean is in seconds, and NaN when nothing was recorded.

@@ -50,9 +50,7 @@ func NewRecorder(frame Frame) *Recorder {
 
 func (r *Recorder) newTally(ttl time.Duration) *Tally {
 	t := &Tally{recorder: r, ttl: ttl, history: newHistory(r.frame), firstError: units.Never}
-	for _, h := range t.histograms() {
-		h.least = units.Never
-	}
+	t.wait.least, t.loadTime.least = units.Never, units.Never
 	return t
 }
 

@@ -59,7 +59,7 @@ func (t *Tally) Ended(now, wait time.Duration) {
 	t.counts[Requests]++
 	t.history.arrived(now - wait)
 	if wait > 0 {
-		t.wait.add(wait, 1)
+		t.wait.addOne(wait)
 	}
 }
 
@@ -115,7 +115,7 @@ func (t *Tally) LoadStarted(now time.Duration, load Load) {
 
 // LoadEnded records that a loader has its answer or has given up.
 func (t *Tally) LoadEnded(took time.Duration, refresh, failed bool) {
-	t.loadTime.add(took, 1)
+	t.loadTime.addOne(took)
 	if failed {
 		t.counts[LoadFailures]++
 	}
@@ -167,10 +167,10 @@ func (t *Tally) histograms() [4]*histogram {
 }
 
 func (t *Tally) close() {
-	t.wait.zeros = max(float64(t.counts[Requests])-t.wait.total, 0)
 	for _, h := range t.histograms() {
 		h.close()
 	}
+	t.wait.zeros = max(float64(t.counts[Requests])-t.wait.total, 0)
 	t.history.close()
 }
 

@@ -17,10 +17,12 @@ const (
 	maxQuoted = 80
 )
 
+var separators = strings.NewReplacer("-", "_", " ", "_")
+
 // Canonical folds the ways people type one name: letter case, and hyphens or
 // spaces for underscores.
 func Canonical(name string) string {
-	return strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(name)))
+	return separators.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
 // Find returns the known name that typed spells.

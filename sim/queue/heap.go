@@ -45,6 +45,10 @@ func (h *Heap[T]) Front() T { return h.items[0].value }
 func (h *Heap[T]) Push(at time.Duration, value T) {
 	item := timed[T]{at, h.pushed, value}
 	h.pushed++
+	if len(h.items) == cap(h.items) {
+		// The small steps of append would leave five times a large heap as garbage.
+		h.items = append(make([]timed[T], 0, 4*len(h.items)+16), h.items...)
+	}
 	h.items = append(h.items, item)
 	h.raise(len(h.items)-1, item)
 }

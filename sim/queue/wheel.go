@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"iter"
 	"math/bits"
 	"time"
 )
@@ -8,9 +9,8 @@ import (
 const (
 	digitBits   = 6
 	wheelLevels = 11 // of 6 bits, to cover any time
-	// A bucket this small goes straight to the heap instead of being split.
-	smallBucket = 24
-	chunkSize   = 31
+	// A bucket of one chunk goes straight to the heap instead of being split.
+	chunkSize = 63
 )
 
 // Wheel yields values in order of time, at a cost that does not grow with their
@@ -71,13 +71,28 @@ func (w *Wheel[T]) place(at time.Duration, value T) {
 	c.used++
 }
 
-// First returns the earliest time, or units.Never.
-func (w *Wheel[T]) First() time.Duration {
-	if w.near.Len() == 0 && w.size > 0 {
-		w.turn()
+// Turn must precede First after any change. It reports whether more values have come near.
+func (w *Wheel[T]) Turn() bool {
+	if w.near.Len() > 0 || w.size == 0 {
+		return false
 	}
-	return w.near.First()
+	w.turn()
+	return true
 }
+
+// Near visits the next few values, in no particular order.
+func (w *Wheel[T]) Near() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for i := range w.near.items {
+			if !yield(w.near.items[i].value) {
+				return
+			}
+		}
+	}
+}
+
+// First returns the earliest time, or units.Never.
+func (w *Wheel[T]) First() time.Duration { return w.near.First() }
 
 // Pop removes and returns the value whose time First gave.
 func (w *Wheel[T]) Pop() T {
@@ -95,7 +110,7 @@ func (w *Wheel[T]) turn() {
 		digit, shift := bits.TrailingZeros64(w.occupied[level]), level*digitBits
 		c := w.take(level, digit)
 		w.edge = (w.edge>>shift&^(1<<digitBits-1) | time.Duration(digit)) << shift
-		if c.next == nil && c.used <= smallBucket {
+		if c.next == nil {
 			w.edge += 1<<shift - 1
 		}
 		w.drain(c, nil)

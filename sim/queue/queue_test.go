@@ -1,0 +1,76 @@
+package queue
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stampede/stampede/internal/units"
+)
+
+func TestHeapKeepsArrivalOrderWithinAnInstant(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	h := Heap[int]{pushed: 1<<32 - 100} // the counter wraps on the way
+	want := make([]dated[int], 1000)
+	for i := range want {
+		want[i] = dated[int]{time.Duration(r.IntN(20)), i}
+		h.Push(want[i].at, i)
+	}
+	slices.SortStableFunc(want, func(a, b dated[int]) int { return int(a.at - b.at) })
+	for _, item := range want {
+		if got := (dated[int]{h.First(), h.Pop()}); got != item {
+			t.Fatalf("popped %v, want %v", got, item)
+		}
+	}
+	if h.First() != units.Never {
+		t.Error("an empty heap has a first time")
+	}
+}
+
+func TestWheelAgreesWithAHeap(t *testing.T) {
+	for seed := range uint64(30) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		var wheel Wheel[time.Duration]
+		var heap Heap[time.Duration]
+		now, keep := time.Duration(0), func(at, _ time.Duration) bool { return at%3 != 0 }
+		for step := range 20000 {
+			switch {
+			case step == 9000:
+				wheel.Prune(keep)
+				all := heap.items
+				heap = Heap[time.Duration]{}
+				for _, item := range all {
+					if keep(item.at, 0) {
+						heap.Push(item.at, item.at)
+					}
+				}
+			case step < 12000 && r.IntN(3) > 0:
+				at := now + time.Duration(r.Int64N(1<<r.IntN(2*int(seed)+1)))
+				wheel.Push(at, at)
+				heap.Push(at, at)
+			case heap.Len() > 0:
+				wheel.Turn()
+				if now = heap.Pop(); wheel.First() != now || wheel.Pop() != now || wheel.Len() != heap.Len() {
+					t.Fatalf("seed %d, step %d: the wheel did not yield %d", seed, step, now)
+				}
+			}
+		}
+	}
+}
+
+func TestFIFOAcrossBlocks(t *testing.T) {
+	var q FIFO[int]
+	pushed, popped := 0, 0
+	for _, burst := range []int{1, fifoBlock - 1, fifoBlock, 3*fifoBlock + 7, 2} {
+		for range burst {
+			q.Push(pushed)
+			pushed++
+		}
+		for ; q.Len() > burst%2*(burst/2); popped++ {
+			if got := q.Pop(); got != popped {
+				t.Fatalf("popped %d, want %d", got, popped)
+			}
+		}
+	}
+}

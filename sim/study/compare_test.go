@@ -1,0 +1,122 @@
+package study
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/scenarios"
+)
+
+func scenarioOf(t *testing.T, source string) *scenarios.Scenario {
+	t.Helper()
+	document, err := scenarios.Read("test.yaml", strings.NewReader(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := document.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func compared(t *testing.T, source string, options Options) *metrics.Results {
+	t.Helper()
+	results, err := Compare(t.Context(), scenarioOf(t, source), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+const badDay = `{duration: 40s, runs: 4, instances: 5, workload: {rate: 2000/s, keys: 200, ttl: 5s, latency: {p50: 50ms, p99: 1s}},
+backend: {capacity: 20, errors: 2%}, events: [{at: 10s, flush: 50%}, {at: 20s, crash: 1}], `
+
+func TestResultsDependOnNeitherCoresNorNeighbours(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	var outputs []string
+	for cores, strategies := range map[int]string{1: "[layered]", 2: "[naive, layered]", 7: "[xfetch, standard, layered]"} {
+		runtime.GOMAXPROCS(cores)
+		all := compared(t, badDay+"strategies: "+strategies+"}", Options{Charts: true}).Strategies
+		output, err := json.Marshal(all[len(all)-1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if outputs = append(outputs, string(output)); outputs[0] != string(output) {
+			t.Errorf("the results of layered changed on %d cores beside %s", cores, strategies)
+		}
+	}
+}
+
+// Over 400 seeds, a true 95% falls between 91.5% and 98.5% all but once in a thousand.
+func TestIntervalsCoverTheTruth(t *testing.T) {
+	const seeds = 400
+	// Five expiries, each with Poisson(rd) duplicates; all of them wait d.
+	truths := map[metrics.ID]float64{metrics.Requests: 200 * 28, metrics.DuplicateLoads: 5 * 200 * 0.1, metrics.HardMisses: 5 * 21}
+	covered := map[metrics.ID]float64{}
+	for seed := range seeds {
+		results := compared(t, fmt.Sprintf("{duration: 28s, seed: %d, runs: 6, start: filled, workload: {rate: 200/s, ttl: 5s, latency: 100ms}, strategies: [naive]}", seed), Options{})
+		for id, truth := range truths {
+			if s := results.Strategies[0].Metrics[id]; float64(s.Low) <= truth && truth <= float64(s.High) {
+				covered[id] += 1.0 / seeds
+			}
+		}
+	}
+	for id := range truths {
+		if t.Logf("%s: %.1f%%", id, 100*covered[id]); covered[id] < 0.915 || covered[id] > 0.985 {
+			t.Errorf("the interval of %s covered the truth %.1f%% of the time", id, 100*covered[id])
+		}
+	}
+}
+
+func TestACollapseStopsOneStrategyOnly(t *testing.T) {
+	// Without a lock, a million loads a second pile up behind a backend that does one.
+	results := compared(t, `{duration: 1m, runs: 1, start: cold, workload: {rate: 1M/s, ttl: 1h, latency: 30s}, backend: {capacity: 1},
+strategies: [naive, singleflight], require: [errors >= 0]}`, Options{})
+	naive, locked := &results.Strategies[0], &results.Strategies[1]
+	if naive.Collapse == nil || naive.Collapse.At < 11.9 || naive.Collapse.At > 12.1 || naive.Passed() {
+		t.Errorf("naive: collapse %+v, passed %v", naive.Collapse, naive.Passed())
+	}
+	if requests := naive.Metrics.Mean(metrics.Requests); requests != naive.Metrics.Mean(metrics.Errors) || requests != naive.Metrics.Mean(metrics.HardMisses) {
+		t.Error("not every request of the collapsed run ended as an error")
+	}
+	if locked.Collapse != nil || locked.Metrics.Mean(metrics.Loads) != 1 {
+		t.Errorf("singleflight: collapse %+v, loads %g", locked.Collapse, locked.Metrics.Mean(metrics.Loads))
+	}
+}
+
+func TestEndlessWorkIsRefused(t *testing.T) {
+	s := scenarioOf(t, "{duration: 365d, workload: {rate: 1M/s, ttl: 60s, latency: 1s}, strategies: [singleflight]}")
+	if err := Affordable(Trials(s), Options{}); err != nil {
+		t.Errorf("skipping makes it cheap, but: %v", err)
+	}
+	if _, err := Compare(t.Context(), s, Options{EveryRequest: true}); !errors.As(err, new(*TooLargeError)) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestProgressAndInterruption(t *testing.T) {
+	progress := &Progress{}
+	if compared(t, badDay+"}", Options{Progress: progress}); progress.Fraction() < 0.9999 {
+		t.Errorf("progress ended at %g", progress.Fraction())
+	}
+
+	progress = &Progress{}
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		for progress.Fraction() == 0 {
+			runtime.Gosched()
+		}
+		interrupt()
+	}()
+	long := scenarioOf(t, "{duration: 1h, runs: 1, workload: {rate: 10M/s, ttl: 60s, latency: 1ms}, strategies: [singleflight]}")
+	if _, err := Compare(ctx, long, Options{EveryRequest: true, Progress: progress}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want an interruption", err)
+	}
+}
