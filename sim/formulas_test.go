@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	m "github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
 )
 
 // formula is a scenario with an answer known from mathematics.
@@ -110,7 +111,7 @@ func TestFormulas(t *testing.T) {
 				}
 				near(t, path, got[path], f.want, f.tolerance)
 			}
-			t.Logf("| %s | %.4g | %.4g | %.4g |", f.name, f.want, got["skipping"], got["every request"])
+			t.Logf("| %s | %g | %g | %g |", f.name, units.Round(f.want, 4), units.Round(got["skipping"], 4), units.Round(got["every request"], 4))
 		})
 	}
 }
