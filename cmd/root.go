@@ -6,26 +6,10 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
-
-// version is set when a release is built.
-var version string
-
-// currentVersion falls back on what the Go tool records from version control.
-func currentVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version
-	}
-	if version == "" {
-		return "devel"
-	}
-	return version
-}
 
 // Main runs the command line and returns its exit code.
 func Main() int {
