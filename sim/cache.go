@@ -51,7 +51,7 @@ func (e *engine) makeClasses() {
 	for i := range e.scenario.Classes {
 		cl := &class{Class: &e.scenario.Classes[i], index: uint8(i), policy: e.strategy.Policies[i], tally: e.recorder.Class(i), first: first}
 		cl.end = first + cellID(cl.Popularity.Keys*e.caches)
-		cl.passiveWaiters = e.waitersArePassive(cl.policy)
+		cl.passiveWaiters = waitersArePassive(e.scenario, e.strategy, cl.policy)
 		if e.scenario.HasWrites() {
 			cl.writes = newWriteLog(cl.Popularity.Keys)
 		}
@@ -72,8 +72,8 @@ func (e *engine) cellsOf(cl *class) iter.Seq2[cellID, *cell] { return e.cellRang
 
 func (e *engine) cellRange(first, end cellID, stride int) iter.Seq2[cellID, *cell] {
 	return func(yield func(cellID, *cell) bool) {
-		for id, visited := first, 1; id < end; id, visited = id+cellID(stride), visited+1 {
-			if visited%stepsPerCheckpoint == 0 && e.stopped() || !yield(id, &e.cells[id]) {
+		for i := range e.upTo((int(end) - int(first) + stride - 1) / stride) {
+			if id := first + cellID(i*stride); !yield(id, &e.cells[id]) {
 				return
 			}
 		}

@@ -44,9 +44,8 @@ type crowds struct {
 
 // waitersArePassive reports whether all that a waiter can ever do is take its
 // owner's outcome. Only then does it need no identity.
-func (e *engine) waitersArePassive(p *strategies.Policy) bool {
-	s := e.scenario
-	actsOnError := s.CanFail(e.strategy) && (s.Clients.Retries > 0 || p.OnLoadError == strategies.Retry)
+func waitersArePassive(s *scenarios.Scenario, strategy *scenarios.Strategy, p *strategies.Policy) bool {
+	actsOnError := s.CanFail(strategy) && (s.Clients.Retries > 0 || p.OnLoadError == strategies.Retry)
 	return p.Poll == 0 && p.WaitTimeout == 0 && p.Lease == 0 && s.Clients.Timeout == 0 && !s.Has(scenarios.Crash) && !actsOnError
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -29,14 +30,14 @@ type engine struct {
 	recorder *metrics.Recorder
 
 	// now is the clock's time as a plain number; the clock catches up at checkpoints.
-	now, end    time.Duration
-	clock       *clockwork.FakeClock
-	clockShows  time.Duration
-	interrupted func() error
-	meter       func() error
-	steps       int
-	err         error
-	collapsedAt time.Duration
+	now, end       time.Duration
+	clock          *clockwork.FakeClock
+	clockShows     time.Duration
+	interrupted    func() error
+	meter          func() error
+	steps, counted int
+	err            error
+	collapsedAt    time.Duration
 	// halted ends a run-in, which leaves its work under way.
 	halted bool
 
@@ -134,12 +135,26 @@ func (e *engine) checkpoint() bool {
 		e.collapsedAt = max(e.now, 1)
 		return false
 	}
-	e.pruneWakes()
+	e.pruneQueues()
 	e.reviewSkipping()
 	if e.meter != nil && e.err == nil {
 		e.err = e.meter()
 	}
 	return !e.stopped()
+}
+
+// pruneQueues keeps overtaken wakes and timers from piling up far ahead, as they
+// would under frequent invalidation of long-lived entries, or a generous timeout.
+func (e *engine) pruneQueues() {
+	const tooFewToMatter = 1 << 16
+	if e.pruneAbove > 0 && e.wakes.Len()+e.timers.Len() > e.pruneAbove {
+		e.wakes.Prune(e.wakeStands)
+		e.timers.Prune(e.timerStands)
+		e.pruneAbove = 0
+	}
+	if e.pruneAbove == 0 {
+		e.pruneAbove = 2*(e.wakes.Len()+e.timers.Len()) + tooFewToMatter
+	}
 }
 
 // stopped reports whether the run has failed or been interrupted.
@@ -148,6 +163,17 @@ func (e *engine) stopped() bool {
 		e.err = e.interrupted()
 	}
 	return e.err != nil
+}
+
+// upTo counts from 0 to n, unless the run is interrupted meanwhile.
+func (e *engine) upTo(n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range n {
+			if e.counted++; e.counted%stepsPerCheckpoint == 0 && e.stopped() || e.err != nil || !yield(i) {
+				return
+			}
+		}
+	}
 }
 
 func (e *engine) showTime(t time.Duration) {

@@ -30,7 +30,7 @@ func (e *engine) scheduleEvents() {
 func (e *engine) apply(event scenarios.Event, seed workload.Seed) {
 	switch event.Kind {
 	case scenarios.Burst:
-		for i := 0; i < event.Count && (i%stepsPerCheckpoint != 0 || !e.stopped()); i++ {
+		for range e.upTo(event.Count) {
 			e.ask(e.classes[event.Class], 0, caller{})
 		}
 		e.steps += event.Count

@@ -50,8 +50,8 @@ func oneKey(strategy string) string {
 	return "{duration: 20m, runs: 4, start: filled, workload: {rate: 400/s, ttl: 8s, latency: 250ms}, strategies: [" + strategy + "]}"
 }
 
-func allMisses(rate, latency, rest string) string {
-	return fmt.Sprintf("{duration: 40m, runs: 3, start: cold, workload: {rate: %s, keys: 50000, zipf: 0, ttl: 1ms, latency: %s}, %s}", rate, latency, rest)
+func allMisses(latency, rest string) string {
+	return fmt.Sprintf("{duration: 40m, runs: 3, start: cold, workload: {rate: 30/s, keys: 50000, zipf: 0, ttl: 1ms, latency: %s}, %s}", latency, rest)
 }
 
 var formulas = []formula{
@@ -80,13 +80,13 @@ var formulas = []formula{
 	{"Zipf keys from a steady start: Σ 1 / (ttl + d + 1/r)",
 		"{duration: 15s, runs: 10, workload: {rate: 3000/s, keys: 30000, zipf: 0.9, ttl: 40s, latency: 80ms}, strategies: [singleflight]}",
 		m.Loads, alone, 15 * zipfReloads(3000, 30000, 0.9, 40.08), 0.01},
-	{"a shedding limit: Erlang B", allMisses("30/s", "{exponential: 200ms}", "strategies: [{name: shed, limit: 7, when_full: fail}]"), m.Errors, m.Requests, erlangB(7, 6), 0.025},
-	{"a backend without a queue: Erlang B", allMisses("30/s", "200ms", "backend: {capacity: 7, queue: 0}, strategies: [naive]"), m.Errors, m.Requests, erlangB(7, 6), 0.025},
-	{"a queueing backend: Erlang C", allMisses("30/s", "{exponential: 100ms}", "backend: {capacity: 4}, strategies: [naive]"), m.WaitMean, alone, 0.1 + erlangC(4, 3)/10, 0.03},
-	{"a waiting limit: Erlang C", allMisses("30/s", "{exponential: 100ms}", "strategies: [{name: queue, limit: 4}]"), m.WaitMean, alone, 0.1 + erlangC(4, 3)/10, 0.03},
-	{"a sharing backend: d / (1 − ρ)", allMisses("30/s", "{uniform: [0s, 40ms]}", "backend: {capacity: 1, overload: share}, strategies: [naive]"), m.WaitMean, alone, 0.02 / 0.4, 0.03},
-	{"a timeout on an exponential load: e^(−t/d)", allMisses("30/s", "{exponential: 100ms}", "backend: {timeout: 150ms}, strategies: [naive]"), m.Errors, m.Requests, math.Exp(-1.5), 0.02},
-	{"two retries at error rate p: (p + p²) / (1 + p + p²)", allMisses("30/s", "10ms", "backend: {errors: 40%}, clients: {retries: 2}, strategies: [naive]"), m.Retries, m.Requests, 0.56 / 1.56, 0.015},
+	{"a shedding limit: Erlang B", allMisses("{exponential: 200ms}", "strategies: [{name: shed, limit: 7, when_full: fail}]"), m.Errors, m.Requests, erlangB(7, 6), 0.025},
+	{"a backend without a queue: Erlang B", allMisses("200ms", "backend: {capacity: 7, queue: 0}, strategies: [naive]"), m.Errors, m.Requests, erlangB(7, 6), 0.025},
+	{"a queueing backend: Erlang C", allMisses("{exponential: 100ms}", "backend: {capacity: 4}, strategies: [naive]"), m.WaitMean, alone, 0.1 + erlangC(4, 3)/10, 0.03},
+	{"a waiting limit: Erlang C", allMisses("{exponential: 100ms}", "strategies: [{name: queue, limit: 4}]"), m.WaitMean, alone, 0.1 + erlangC(4, 3)/10, 0.03},
+	{"a sharing backend: d / (1 − ρ)", allMisses("{uniform: [0s, 40ms]}", "backend: {capacity: 1, overload: share}, strategies: [naive]"), m.WaitMean, alone, 0.02 / 0.4, 0.03},
+	{"a timeout on an exponential load: e^(−t/d)", allMisses("{exponential: 100ms}", "backend: {timeout: 150ms}, strategies: [naive]"), m.Errors, m.Requests, math.Exp(-1.5), 0.02},
+	{"two retries at error rate p: (p + p²) / (1 + p + p²)", allMisses("10ms", "backend: {errors: 40%}, clients: {retries: 2}, strategies: [naive]"), m.Retries, m.Requests, 0.56 / 1.56, 0.015},
 	{"a closed loop: users / (think + wait)",
 		"{duration: 10m, runs: 2, start: cold, workload: {users: 10, think: 150ms, keys: 50000, zipf: 0, ttl: 1ms, latency: 50ms}, strategies: [naive]}",
 		m.Requests, alone, 600 * 10 / 0.2, 0.01},

@@ -237,7 +237,8 @@ func (e *engine) takeOver(before *engine) {
 			}
 		}
 	}
-	for finish := before.server.Next(); finish != never && !e.stopped(); finish = before.server.Next() {
+	// A run-in that collapsed leaves its entries to expire, and the run to collapse on its own.
+	for finish := before.server.Next(); finish != never && before.halted && !e.stopped(); finish = before.server.Next() {
 		id, _ := before.server.Finish(finish)
 		e.adopt(before.calls.at(callID(id)), before.end, finish-before.end)
 	}

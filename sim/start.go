@@ -38,7 +38,7 @@ func (e *engine) open() {
 			e.startTraffic(cl, cl.worthwhileKeys, 0)
 		case cl.Users > 0:
 			cl.picker = cl.Popularity.Picker(0)
-			for range cl.Users {
+			for range e.upTo(cl.Users) {
 				e.think(cl)
 			}
 		}

@@ -27,38 +27,41 @@ func (e *engine) setTimer(at time.Duration, kind timerKind, id callID) {
 	e.timers.Push(at, timer{uint32(id), e.calls.at(id).generation, kind})
 }
 
-// concerns reports whether a call is still where a timer of this kind was set for it.
-func (k timerKind) concerns(c *call) bool {
-	switch k {
-	case clientTimeout:
-		return c.is(awaited)
-	case waitTimeout:
-		return c.stage == awaitsLock || c.stage == awaitsPoll
-	case loadTimeout:
-		return c.stage == loading
-	case pollDue:
-		return c.stage == awaitsPoll
-	default:
-		return true
+// timerStands reports whether a timer's subject is still where the timer was set for it.
+func (e *engine) timerStands(at time.Duration, t timer) bool {
+	if t.kind == leaseOver {
+		l := e.findLock(cellID(t.subject), holder(t.check))
+		return l != nil && l.leaseEnds == at
 	}
+	c := e.calls.at(callID(t.subject))
+	switch {
+	case c.generation != t.check:
+		return false
+	case t.kind == clientTimeout:
+		return c.is(awaited)
+	case t.kind == waitTimeout:
+		return c.stage == awaitsLock || c.stage == awaitsPoll
+	case t.kind == loadTimeout:
+		return c.stage == loading
+	case t.kind == pollDue:
+		return c.stage == awaitsPoll
+	}
+	return true
 }
 
 func (e *engine) fire(at time.Duration, t timer) {
-	if t.kind == leaseOver {
-		if l := e.findLock(cellID(t.subject), holder(t.check)); l != nil && l.leaseEnds == at {
-			e.now = at
-			e.touch(e.classes[l.class], l.cell)
-			e.passOn(e.classes[l.class], l)
-		}
+	if !e.timerStands(at, t) {
+		return
+	}
+	if e.now = at; t.kind == leaseOver {
+		l := e.findLock(cellID(t.subject), holder(t.check))
+		e.touch(e.classes[l.class], l.cell)
+		e.passOn(e.classes[l.class], l)
 		return
 	}
 	id := callID(t.subject)
 	c := e.calls.at(id)
-	if c.generation != t.check || !t.kind.concerns(c) {
-		return
-	}
 	cl := e.classes[c.class]
-	e.now = at
 	switch t.kind {
 	case clientTimeout:
 		e.giveUp(cl, id)

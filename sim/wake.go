@@ -25,8 +25,8 @@ func (e *engine) schedule(at time.Duration, w wake) {
 	}
 }
 
-// stands reports whether a wake has not been overtaken.
-func (e *engine) stands(at time.Duration, w wake) bool {
+// wakeStands reports whether a wake has not been overtaken.
+func (e *engine) wakeStands(at time.Duration, w wake) bool {
 	switch c := &e.cells[w.cell]; w.kind {
 	case drawnRequest:
 		return c.wake == at
@@ -38,7 +38,7 @@ func (e *engine) stands(at time.Duration, w wake) bool {
 }
 
 func (e *engine) wakeUp(at time.Duration, w wake) {
-	if !e.stands(at, w) {
+	if !e.wakeStands(at, w) {
 		return
 	}
 	e.now = at
@@ -53,19 +53,6 @@ func (e *engine) wakeUp(at time.Duration, w wake) {
 		e.write(cl, e.keyOf(cl, w.cell))
 	case userAsks:
 		e.ask(cl, cl.picker.Pick(e.random.users), caller{user: true})
-	}
-}
-
-// pruneWakes keeps overtaken wakes from piling up far ahead, as under frequent
-// invalidation and a long TTL.
-func (e *engine) pruneWakes() {
-	const tooFewToMatter = 1 << 16
-	if e.pruneAbove > 0 && e.wakes.Len() > e.pruneAbove {
-		e.wakes.Prune(e.stands)
-		e.pruneAbove = 0
-	}
-	if e.pruneAbove == 0 {
-		e.pruneAbove = 2*e.wakes.Len() + tooFewToMatter
 	}
 }
 

@@ -79,3 +79,15 @@ func (h *Heap[T]) Pop() T {
 	h.raise(hole, last)
 	return first
 }
+
+// Prune drops the values that keep rejects.
+func (h *Heap[T]) Prune(keep func(time.Duration, T) bool) {
+	all := h.items
+	h.items = h.items[:0]
+	for _, item := range all {
+		if keep(item.at, item.value) {
+			h.items = append(h.items, item)
+			h.raise(len(h.items)-1, item)
+		}
+	}
+}

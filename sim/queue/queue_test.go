@@ -17,6 +17,8 @@ func TestHeapKeepsArrivalOrderWithinAnInstant(t *testing.T) {
 		want[i] = dated[int]{time.Duration(r.IntN(20)), i}
 		h.Push(want[i].at, i)
 	}
+	h.Prune(func(_ time.Duration, i int) bool { return i%7 != 0 })
+	want = slices.DeleteFunc(want, func(item dated[int]) bool { return item.value%7 == 0 })
 	slices.SortStableFunc(want, func(a, b dated[int]) int { return int(a.at - b.at) })
 	for _, item := range want {
 		if got := (dated[int]{h.First(), h.Pop()}); got != item {
@@ -38,13 +40,7 @@ func TestWheelAgreesWithAHeap(t *testing.T) {
 			switch {
 			case step == 9000:
 				wheel.Prune(keep)
-				all := heap.items
-				heap = Heap[time.Duration]{}
-				for _, item := range all {
-					if keep(item.at, 0) {
-						heap.Push(item.at, item.at)
-					}
-				}
+				heap.Prune(keep)
 			case step < 12000 && r.IntN(3) > 0:
 				at := now + time.Duration(r.Int64N(1<<r.IntN(2*int(seed)+1)))
 				wheel.Push(at, at)

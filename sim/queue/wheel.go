@@ -142,13 +142,9 @@ func (w *Wheel[T]) drain(c *chunk[T], keep func(time.Duration, T) bool) {
 
 // Prune drops the values that keep rejects.
 func (w *Wheel[T]) Prune(keep func(time.Duration, T) bool) {
-	near := w.near
-	w.near, w.size = Heap[T]{}, w.size-near.Len()
-	for _, item := range near.items {
-		if keep(item.at, item.value) {
-			w.Push(item.at, item.value)
-		}
-	}
+	w.size -= w.near.Len()
+	w.near.Prune(keep)
+	w.size += w.near.Len()
 	for level := range w.buckets {
 		for digit := range w.buckets[level] {
 			w.drain(w.take(level, digit), keep)
