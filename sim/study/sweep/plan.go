@@ -1,0 +1,136 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study"
+)
+
+const (
+	// MaxOutcomes bounds cells × strategies × classes; each takes about 4 kB when saved.
+	MaxOutcomes = 30_000
+	// A batch is the jobs whose scenarios are in memory together.
+	usualBatch, traceBatch = 64, 4
+	maxWarnings            = 5
+)
+
+// job is one strategy of one cell, to be simulated.
+type job struct{ cell, strategy int }
+
+// plan is a checked grid, and the work that it needs.
+type plan struct {
+	grid
+	first *scenarios.Scenario
+	jobs  []job
+	// cells holds the job for each strategy of each cell. Cells share a job where
+	// the varied setting means nothing to a strategy.
+	cells [][]int
+	cost  float64
+	batch int
+
+	// warned holds the cells that drew each warning.
+	warned map[string][]int
+	order  []string
+}
+
+func (g grid) plan(ctx context.Context, options study.Options) (*plan, error) {
+	p := &plan{grid: g, batch: usualBatch, warned: map[string][]int{}}
+	known, outcomes := map[string]int{}, 0
+	for cell := range g.size() {
+		s, err := g.build(cell)
+		if err != nil {
+			return nil, err
+		}
+		if cell == 0 {
+			p.first = s
+		}
+		if s.Trace != nil {
+			p.batch = traceBatch
+		}
+		var jobs []int
+		for i, trial := range study.Trials(s) {
+			identity := g.identity(cell, trial.Strategy)
+			if _, ok := known[identity]; !ok {
+				known[identity], p.jobs = len(p.jobs), append(p.jobs, job{cell, i})
+				p.cost += study.Cost([]study.Trial{trial}, options)
+			}
+			jobs = append(jobs, known[identity])
+		}
+		p.cells = append(p.cells, jobs)
+		p.note(cell, s.Warnings)
+
+		// The grid is refused as soon as it is sure to be too large.
+		each := len(s.Strategies) * len(s.Classes)
+		if outcomes += each; p.cost > study.MaxCost || outcomes+g.size()-len(p.cells) > MaxOutcomes || cell == 0 && each*g.size() > MaxOutcomes {
+			return nil, p.tooLarge()
+		}
+		if err := study.Affordable(study.Trials(s), options); err != nil {
+			return nil, fmt.Errorf("with %s: %w", g.label(cell), err)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return p, nil
+}
+
+// identity is equal for two trials that must give the same results.
+func (g grid) identity(cell int, strategy *scenarios.Strategy) string {
+	parts := []string{strategy.Name}
+	for i, value := range g.values(cell) {
+		if root, _, _ := strings.Cut(text.Canonical(g.axes[i].Path), "."); root != "policy" && root != "strategies" {
+			parts = append(parts, value)
+		}
+	}
+	for _, policy := range strategy.Policies {
+		parts = append(parts, fmt.Sprint(policy.Settings))
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// tooLarge estimates the whole grid from the cells planned so far.
+func (p *plan) tooLarge() error {
+	var sides []string
+	for _, axis := range p.axes {
+		sides = append(sides, strconv.Itoa(len(axis.Values)))
+	}
+	s := p.first
+	return &study.TooLargeError{Reason: fmt.Sprintf(
+		"%s: this sweep is too large: %s values × %d strategies × %d runs are %s runs, and would take about %s of CPU time.\n"+
+			"The limits are %s of CPU time and %s results (cells × strategies × classes). Use fewer values, --strategies or --runs, or a shorter duration.",
+		s.Name, strings.Join(sides, " × "), len(s.Strategies), s.Runs, units.Grouped(float64(p.size()*len(s.Strategies)*s.Runs)),
+		units.Seconds(units.Round(p.cost*float64(p.size())/float64(len(p.cells)), 2)), units.Seconds(study.MaxCost), units.Grouped(MaxOutcomes))}
+}
+
+func (p *plan) note(cell int, warnings []string) {
+	for _, warning := range warnings {
+		if p.warned[warning] == nil {
+			p.order = append(p.order, warning)
+		}
+		p.warned[warning] = slices.Compact(append(p.warned[warning], cell))
+	}
+}
+
+// warnings gives each of the cells' warnings once, and says where it applies.
+func (p *plan) warnings() (warnings []string) {
+	for i, warning := range p.order {
+		switch cells := p.warned[warning]; {
+		case i == maxWarnings:
+			return append(warnings, fmt.Sprintf("Other cells draw %d more warnings. `stampede validate` with --set shows those of one cell.", len(p.order)-i))
+		case len(cells) == p.size():
+			warnings = append(warnings, warning)
+		case len(cells) == 1:
+			warnings = append(warnings, fmt.Sprintf("With %s: %s", p.label(cells[0]), warning))
+		default:
+			warnings = append(warnings, fmt.Sprintf("In %d cells, the first with %s: %s", len(cells), p.label(cells[0]), warning))
+		}
+	}
+	return warnings
+}

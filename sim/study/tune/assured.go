@@ -1,0 +1,43 @@
+package tune
+
+import (
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/strategies"
+)
+
+// assured reports whether a policy keeps a requirement by construction, so that
+// it needs no margin however near its runs come to the bound.
+func assured(r metrics.Requirement, strategy *scenarios.Strategy, s *scenarios.Scenario) bool {
+	if r.Relation != metrics.AtMost && r.Relation != metrics.Below {
+		return false
+	}
+	for i, p := range strategy.Policies {
+		if r.Class != wholeRun && r.Class != s.Classes[i].Name {
+			continue
+		}
+		if most, known := utmost(r.Metric, p, &s.Classes[i], s); !known || !r.Holds(most) {
+			return false
+		}
+	}
+	return true
+}
+
+// utmost returns the most that a metric can reach under a policy, if that is plain.
+func utmost(id metrics.ID, p *strategies.Policy, c *scenarios.Class, s *scenarios.Scenario) (most float64, known bool) {
+	age := (p.LongestLifetime() + p.Grace + p.StaleIfError).Seconds()
+	switch {
+	case id == metrics.PeakConcurrency:
+		// Loads that were given up, or whose loader crashed, run on without a slot.
+		abandons := (p.LoadTimeout > 0 || s.Has(scenarios.Crash)) && !s.Backend.Cancel
+		if most = float64(p.Limit); p.LimitScope != strategies.Fleet {
+			most *= float64(s.Instances)
+		}
+		return most, p.Limit > 0 && p.WhenFull != strategies.Load && !abandons
+	case id == metrics.DataAgeMax || id == metrics.DataAgeP99:
+		return age + c.Latency.Longest().Seconds()*c.Slowdown.Peak(s.Duration), s.Backend.Capacity == 0
+	}
+	return age, id == metrics.AgeMax || slices.Contains(ageOthers, id)
+}

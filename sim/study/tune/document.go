@@ -1,0 +1,187 @@
+package tune
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/scenarios"
+)
+
+// conclude confirms a winner, and measures it against its own parts and its rivals.
+func (t *tuner) conclude(settled []*candidate) *metrics.Tuning {
+	t.settling = 1
+	winner := t.choose(settled)
+	if t.err != nil {
+		return nil
+	}
+	if winner.fresh == nil || !t.stand(winner.candidate, t.depth).passes() && t.holds(winner) {
+		// The fresh seeds were kind to a policy that is known to fail. Show where it does.
+		winner = &confirmation{winner.candidate, winner.runs}
+		t.warnings = append(t.warnings, "The nearest miss fails only in some runs, so its figures are those of the search's seeds.")
+	}
+	tuning := t.document(winner)
+	if tuning.Passed = tuning.Winner.Passed; tuning.Passed && !t.stand(winner.candidate, t.depth).sound() {
+		tuning.Warnings = append(tuning.Warnings, "No policy had room to spare on every requirement, so this one may fail `check` on other seeds. "+
+			"Loosen the bound that it comes nearest to, or allow more mechanisms.")
+	}
+	for _, part := range t.space.parts(winner.point) {
+		if c, err := t.resolve(part.without, t.space.policy(part.without)); err == nil {
+			tuning.Without = append(tuning.Without, t.contender(part.name, t.confirm(c), &tuning.Search))
+		}
+	}
+	shown := []*candidate{winner.candidate}
+	for _, c := range settled {
+		if !tuning.Passed || !t.stand(c, t.depth).passes() || slices.ContainsFunc(shown, func(other *candidate) bool { return t.addsTo(c, other) }) {
+			continue
+		}
+		runnerUp := t.contender(t.space.name(c.point), t.confirm(c), &tuning.Search)
+		runnerUp.Drawback = t.drawback(c, winner.candidate)
+		shown, tuning.RunnersUp = append(shown, c), append(tuning.RunnersUp, runnerUp)
+	}
+	baseline := t.contender("naive TTL", t.baseline, &tuning.Search)
+	tuning.Baseline = &baseline
+	return tuning
+}
+
+// bestSoFar describes an interrupted search, or returns nil if it has found nothing.
+func (t *tuner) bestSoFar(few int) *metrics.Tuning {
+	for _, t.depth = range []int{t.depth, few, 1} {
+		if leaders := t.leaders(); len(leaders) > 0 && (t.depth <= few || t.stand(leaders[0], t.depth).passes()) {
+			tuning := t.document(&confirmation{leaders[0], leaders[0].runs})
+			tuning.Partial = true
+			return tuning
+		}
+	}
+	return nil
+}
+
+func (t *tuner) document(winner *confirmation) *metrics.Tuning {
+	tuning := &metrics.Tuning{
+		Header:   metrics.Header{Format: metrics.FormatVersion, Kind: metrics.Tuned},
+		Minimize: t.Minimize, Policy: winner.policy, Notes: t.notes(), Search: t.describeSearch(winner.candidate),
+	}
+	for _, site := range t.sites {
+		tuning.Scenarios = append(tuning.Scenarios, site.scenario.Describe())
+		for _, warning := range site.scenario.Warnings {
+			if len(t.sites) > 1 {
+				warning = site.scenario.Name + ": " + warning
+			}
+			tuning.Warnings = append(tuning.Warnings, warning)
+		}
+	}
+	tuning.Warnings = append(tuning.Warnings, t.warnings...)
+	tuning.Winner = t.contender(t.space.name(winner.point), winner, &tuning.Search)
+	if !tuning.Winner.Passed && len(t.tried) >= int(exploringShare*float64(t.Budget)) && t.err == nil {
+		tuning.Warnings = append(tuning.Warnings, "The search used up its budget, so it may have missed a policy that passes. Raise --budget.")
+	}
+	return tuning
+}
+
+func (t *tuner) contender(name string, c *confirmation, search *metrics.Search) metrics.Contender {
+	contender := metrics.Contender{
+		Name: name, Policy: c.policy, Mechanisms: t.space.mechanisms(c.point), Cost: metrics.Unknown(), Observed: metrics.Unknown(), Passed: t.holds(c),
+	}
+	for i, runs := range c.fresh {
+		site := t.sites[i]
+		summary := site.scenario.Summarize(c.strategies[i], runs)
+		judged := metrics.Judged{Outcome: summary.Outcome()}
+		for _, guard := range site.guards {
+			judged.Guards = append(judged.Guards, checkGuard(guard, runs, site.classes))
+		}
+		judged.Name, judged.Passed = site.scenario.Name, judged.Passed && len(judged.Unmet()) == 0 && !isBroken(runs)
+		contender.Results = append(contender.Results, judged)
+	}
+	if c.fresh != nil {
+		tried := t.tryOf(c.fresh, search)
+		contender.Cost, contender.Observed = tried.Cost, tried.Observed
+	}
+	return contender
+}
+
+func (t *tuner) drawback(c, winner *candidate) string {
+	switch own, held := t.stand(c, t.depth), t.stand(winner, t.depth); {
+	case own.risk > held.risk:
+		return "too little margin"
+	case own.burden > held.burden:
+		return "throttles callers harder"
+	case own.score-held.score > max(negligible, 2*t.noise(c, winner, t.depth)):
+		return "costs more"
+	case t.space.effort(c.point) > t.space.effort(winner.point):
+		return "more to build"
+	}
+	return "about as good"
+}
+
+func (t *tuner) describeSearch(winner *candidate) metrics.Search {
+	search := metrics.Search{Evaluations: len(t.tried), Budget: t.Budget, Runs: winner.depth()}
+	search.Against = metrics.Requirement{Text: metrics.HardMisses.String(), Metric: metrics.HardMisses, Relation: metrics.AtMost, Unit: metrics.Share}
+	if t.Minimize == metrics.HardMisses {
+		search.Against = metrics.Requirement{Text: metrics.Loads.String(), Metric: metrics.Loads, Relation: metrics.AtMost, Unit: metrics.Total}
+	}
+	// The cost trades against the requirement that stopped the most cheaper
+	// policies; after a miss, against one that the nearest miss fails.
+	held, most := t.stand(winner, t.depth), 0
+	for i, site := range t.sites {
+		for _, r := range slices.Concat(site.scenario.Require, site.guards) {
+			fails := func(c *candidate) bool { return c.depth() > 0 && !r.Check(c.runs[i], site.classes).Passed }
+			stopped := 0
+			for _, c := range t.tried {
+				if fails(c) && (held.passes() && t.stand(c, t.depth).score < held.score || !held.passes() && fails(winner)) {
+					stopped++
+				}
+			}
+			if stopped > most && r.Metric != t.Minimize {
+				most, search.Against, search.Scenario, search.Binding = stopped, r, i, true
+			}
+		}
+	}
+	for _, c := range t.tried {
+		if c.depth() > 0 {
+			tried := t.tryOf(c.runs, &search)
+			tried.Passed = t.stand(c, c.depth()).passes()
+			search.Tried = append(search.Tried, tried)
+		}
+	}
+	return search
+}
+
+func (t *tuner) tryOf(runs [][]metrics.Run, search *metrics.Search) metrics.Tried {
+	observed := search.Against.Check(runs[search.Scenario], t.sites[search.Scenario].classes).Observed
+	figures := func(x float64) metrics.Number {
+		if math.IsNaN(x) || math.IsInf(x, 0) {
+			return metrics.Number(x)
+		}
+		return metrics.Number(units.Round(x, 9))
+	}
+	return metrics.Tried{Cost: figures(t.cost(runs, t.Minimize)), Observed: figures(float64(observed))}
+}
+
+// notes says what the search assumed where the user was silent.
+func (t *tuner) notes() (notes []string) {
+	var silent []string
+	eventful := false
+	for _, site := range t.sites {
+		if len(site.scenario.Require) == 0 {
+			silent = append(silent, site.scenario.Name)
+		}
+		eventful = eventful || len(site.scenario.Events) > 0 || site.scenario.Start == scenarios.Cold
+	}
+	if silent != nil {
+		notes = append(notes, fmt.Sprintf("There is no `require` in %s, so only the guards apply there: nothing staler than the TTL, and no more errors than naive TTL. "+
+			"Add bounds such as peak_concurrency <= 64 or hard_misses < 0.1%% to ask for more.", text.Join(silent, "and")))
+	}
+	if !eventful {
+		notes = append(notes, "Nothing here empties the cache or fails the backend, so the policy is tuned for a calm day only. Add a file with a flush or an outage.")
+	}
+	if t.baseline.fresh == nil {
+		notes = append(notes, "Naive TTL's stampedes are too large to simulate here, so the guards take their bounds from a policy with locks.")
+	}
+	if slices.ContainsFunc(t.space.classes, func(room classRoom) bool { return room.oldest == anyAge }) {
+		notes = append(notes, fmt.Sprintf("Stale answers are allowed at any age, so TTLs up to %d times the workload's were tried. Bound data_age_max to set a limit.", longestWithoutAge))
+	}
+	return notes
+}

@@ -1,0 +1,164 @@
+package tune
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study"
+)
+
+// candidate is a policy and what the search knows of it.
+type candidate struct {
+	point  point
+	policy metrics.Policy
+	// strategies and runs have an entry for each scenario. All candidates' nth runs share a seed.
+	strategies []*scenarios.Strategy
+	runs       [][]metrics.Run
+	standings  map[int]standing
+	// givenUp says that a run took far more work than a sensible policy needs.
+	givenUp bool
+	// work is the most that one run on each scenario took.
+	work []int
+}
+
+// depth is how many runs it has on every scenario.
+func (c *candidate) depth() int { return len(c.runs[0]) }
+
+// resolve makes a candidate without runs. Its policy includes what the scenario
+// imposes on every strategy.
+func (t *tuner) resolve(p point, policy metrics.Policy) (*candidate, error) {
+	block, err := json.Marshal(policy)
+	if err != nil {
+		return nil, err
+	}
+	c := &candidate{point: p, policy: policy, runs: make([][]metrics.Run, len(t.sites)), work: make([]int, len(t.sites)), standings: map[int]standing{}}
+	for _, site := range t.sites {
+		strategy, err := site.scenario.ReadStrategy(string(block))
+		if err != nil {
+			return nil, err
+		}
+		c.strategies = append(c.strategies, &strategy)
+	}
+	for key, value := range c.strategies[0].Settings {
+		c.policy.Settings[string(key)] = string(value)
+	}
+	for class, overrides := range c.policy.Classes {
+		resolved := c.strategies[0].Policies[slices.Index(t.sites[0].classes, class)].Settings
+		overrides["ttl"] = string(resolved["ttl"])
+	}
+	return c, nil
+}
+
+// candidates returns those at some points. It leaves out points that are no valid
+// policy, and new ones once the budget is spent.
+func (t *tuner) candidates(points ...point) (found []*candidate) {
+	for _, p := range points {
+		c, err := t.resolve(p, t.space.policy(p))
+		if err != nil {
+			continue
+		}
+		identity, _ := json.Marshal(c.policy) // resolve has marshalled it
+		if known := t.known[string(identity)]; known != nil {
+			c = known
+		} else if len(t.tried) < t.spendable && t.err == nil {
+			t.known[string(identity)], t.tried = c, append(t.tried, c)
+		} else {
+			continue
+		}
+		if !slices.Contains(found, c) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// deepen runs candidates on the search's seeds until each has as many runs as
+// depth says.
+func (t *tuner) deepen(candidates []*candidate, depth func(*candidate) int) {
+	var attempts []study.Attempt
+	for _, c := range candidates {
+		for run := c.depth(); run < depth(c) && !c.givenUp; run++ {
+			for i, site := range t.sites {
+				attempts = append(attempts, study.Attempt{Trial: study.Trial{Scenario: site.searched, Strategy: c.strategies[i]}, Number: run, Allowance: site.allowance})
+			}
+		}
+	}
+	if t.err != nil {
+		return
+	}
+	if t.err = study.Try(t.ctx, attempts, t.EveryRequest); t.err != nil {
+		return
+	}
+	for _, c := range candidates {
+		for _, a := range attempts {
+			if i := slices.Index(c.strategies, a.Strategy); i >= 0 && a.Run == nil {
+				c.givenUp = true
+			} else if i >= 0 {
+				c.runs[i], c.work[i] = append(c.runs[i], *a.Run), max(c.work[i], a.Work)
+			}
+		}
+		if c.givenUp {
+			clear(c.runs)
+		}
+	}
+	t.report()
+}
+
+// complete gives a candidate the runs that decide at this stage of the search.
+func (t *tuner) complete(c *candidate) {
+	for _, depth := range []int{1, t.depth} {
+		t.deepen([]*candidate{c}, func(*candidate) int { return depth })
+	}
+}
+
+// race returns the best of a holder and the challengers at some points. The most
+// promising get further runs first, and each is dropped once it cannot win.
+func (t *tuner) race(holder *candidate, points ...point) *candidate {
+	const abreast, growth = 2, 3
+	t.complete(holder)
+	if held := t.stand(holder, t.depth); held.sound() {
+		points = slices.DeleteFunc(points, func(p point) bool { return t.burden(p) > held.burden })
+	}
+	field := t.candidates(points...)
+	t.deepen(field, func(*candidate) int { return 1 })
+	for t.err == nil {
+		for _, c := range field {
+			if c.depth() >= t.depth && t.order(c, holder) < 0 {
+				holder = c
+			}
+		}
+		field = slices.DeleteFunc(field, func(c *candidate) bool { return c.depth() >= t.depth || t.hopeless(c, holder) })
+		if len(field) == 0 {
+			break
+		}
+		slices.SortStableFunc(field, t.order)
+		t.deepen(field[:min(abreast, len(field))], func(c *candidate) int { return min(growth*c.depth(), t.depth) })
+	}
+	return holder
+}
+
+func (t *tuner) order(a, b *candidate) int { return t.stand(a, t.depth).compare(t.stand(b, t.depth)) }
+
+// hopeless reports whether a challenger with only some of its runs is already beaten.
+func (t *tuner) hopeless(c, holder *candidate) bool {
+	// A challenger is kept while it is within this many standard errors of the holder.
+	const patience = 1.5
+	own, held, heldSoFar := t.stand(c, t.depth), t.stand(holder, t.depth), t.stand(holder, c.depth())
+	switch {
+	case c.givenUp || own.broken && !held.broken:
+		return true
+	case held.broken:
+		return false
+	case held.passes() && own.refuted:
+		return true
+	case own.violation > heldSoFar.violation && (!held.passes() || own.violation > 1):
+		return true
+	case !held.sound():
+		return false
+	case own.burden != held.burden:
+		return own.burden > held.burden
+	}
+	return own.price-heldSoFar.price > patience*t.noise(c, holder, c.depth())
+}

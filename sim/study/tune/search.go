@@ -1,0 +1,304 @@
+package tune
+
+import (
+	"slices"
+)
+
+// The search has two stages. Exploring judges by a few runs, and finds which
+// mechanisms are worth having. Settling judges by many, which moves each finalist
+// back from settings that passed by luck.
+
+// explore tries recipes, improves the best, and then gives every other trigger
+// and mechanism a fair try, with settings to suit.
+func (t *tuner) explore(start *candidate) {
+	best := t.improve(t.race(start, t.recipes()...), wide)
+	leaders := []*candidate{best}
+	for level := range t.space.dimensions[trigger].levels {
+		if level != best.point[trigger] {
+			leaders = append(leaders, t.retune(best.point.with(trigger, level), lead, beta)...)
+		}
+	}
+	slices.SortStableFunc(leaders, t.order)
+	for _, leader := range leaders[:min(len(leaders), finalists)] {
+		best = t.better(best, t.climb(leader, narrow))
+	}
+	for before := (*candidate)(nil); best != before; {
+		before = best
+		best = t.climb(t.trade(best), narrow)
+	}
+}
+
+func (t *tuner) better(a, b *candidate) *candidate {
+	if t.order(b, a) < 0 {
+		return b
+	}
+	return a
+}
+
+// guarded is the cheapest policy to simulate: the widest lock there is.
+func (t *tuner) guarded() point {
+	return t.space.origin().with(lock, len(t.space.dimensions[lock].levels)-1)
+}
+
+// recipes are the usual combinations, from nothing to everything.
+func (t *tuner) recipes() []point {
+	points := []point{t.space.origin(), t.guarded()}
+	everything := t.guarded()
+	for _, i := range []int{limit, jitter, onInvalidate, warm, staleIfError, backoff} {
+		if d := t.space.dimensions[i]; len(d.levels) > 1 && (i != limit || t.space.slotsKnown) {
+			everything = everything.with(i, max(d.usual, 1))
+			points = append(points, everything)
+		}
+	}
+	if everything[limit] > 0 {
+		points = append(points, t.guarded().with(limit, len(t.space.dimensions[limit].levels)-1).with(whenFull, 1))
+	}
+	if len(t.space.dimensions[trigger].levels) > 1 {
+		for _, p := range slices.Clone(points[1:]) {
+			points = append(points, p.with(trigger, 1))
+		}
+	}
+	return points
+}
+
+// reach is how far a slide along a ladder looks at first.
+type reach bool
+
+const wide, narrow reach = true, false
+
+// climb improves a candidate until no single change helps.
+func (t *tuner) climb(c *candidate, r reach) *candidate {
+	for before := (*candidate)(nil); c != before; {
+		before, c = c, t.improve(c, r)
+	}
+	return c
+}
+
+// improve switches mechanisms on and off while that helps, then slides each setting.
+func (t *tuner) improve(c *candidate, r reach) *candidate {
+	for before := (*candidate)(nil); c != before; {
+		before, c = c, t.race(c, t.switches(c)...)
+	}
+	return t.slideAll(c, r)
+}
+
+func (t *tuner) slideAll(c *candidate, r reach) *candidate {
+	// The TTLs go first, since other settings are shares of them.
+	for i := range t.space.dimensions {
+		c = t.slide(c, (i+firstTTL)%len(t.space.dimensions), r)
+	}
+	return c
+}
+
+// switches lists the points that differ in one mechanism. For a candidate that
+// fails, a mechanism is also tried at its strongest.
+func (t *tuner) switches(c *candidate) (points []point) {
+	p := c.point
+	for i, d := range t.space.dimensions {
+		if !d.optional || len(d.levels) == 1 || !t.space.matters(p, i) {
+			continue
+		}
+		switch {
+		case !d.graded:
+			for level := range d.levels {
+				points = append(points, p.with(i, level))
+			}
+		case p[i] > 0:
+			points = append(points, p.with(i, 0))
+		case t.stand(c, t.depth).passes():
+			points = append(points, p.with(i, d.usual))
+		default:
+			points = append(points, p.with(i, d.usual), p.with(i, len(d.levels)-1))
+		}
+	}
+	return points
+}
+
+// slide moves along one ladder in steps that double while they help and halve
+// when they do not.
+func (t *tuner) slide(c *candidate, dimension int, r reach) *candidate {
+	d := t.space.dimensions[dimension]
+	if !d.graded || !t.space.on(c.point, dimension) {
+		return c
+	}
+	lowest, step, growing := 0, 1, r == narrow
+	if d.optional {
+		lowest = 1
+	}
+	if t.complete(c); r == wide || !t.stand(c, t.depth).sound() {
+		step, growing = max(len(d.levels)/4, 1), false
+	}
+	for step > 0 {
+		at := c.point[dimension]
+		if dimension >= firstTTL { // it may be held below its level by the age allowed
+			at = slices.Index(d.levels, t.space.ttl(c.point, dimension-firstTTL))
+		}
+		moved := t.race(c, c.point.with(dimension, max(at-step, lowest)), c.point.with(dimension, min(at+step, len(d.levels)-1)))
+		switch {
+		case moved == c:
+			step, growing = step/2, false
+		case growing:
+			step *= 2
+		}
+		c = moved
+	}
+	return c
+}
+
+// retune starts at a point, good or not, and slides some of its settings. It
+// returns nothing if the point cannot be tried.
+func (t *tuner) retune(p point, dimensions ...int) []*candidate {
+	found := t.candidates(p)
+	for i := range found {
+		for _, dimension := range dimensions {
+			found[i] = t.slide(found[i], dimension, wide)
+		}
+		t.complete(found[i])
+	}
+	return found
+}
+
+// trade makes the changes that only pay together: a mechanism more or less with
+// the settings that then suit, or one setting against another.
+func (t *tuner) trade(best *candidate) *candidate {
+	sp, p := t.space, best.point
+	var diagonals []point
+	for i, a := range sp.dimensions {
+		for j, b := range sp.dimensions[:i] {
+			if !a.graded || !b.graded || !sp.on(p, i) || !sp.on(p, j) || i >= firstTTL && j >= firstTTL {
+				continue
+			}
+			for _, move := range [][2]int{{1, 1}, {1, -1}, {-1, 1}, {-1, -1}} {
+				if x, y := p[i]+move[0], p[j]+move[1]; x > 0 && x < len(a.levels) && y > 0 && y < len(b.levels) {
+					diagonals = append(diagonals, p.with(i, x).with(j, y))
+				}
+			}
+		}
+	}
+	for _, other := range t.candidates(t.switches(best)...) {
+		if t.complete(other); other == best || other.givenUp || t.burden(other.point) > t.burden(p) && t.stand(best, t.depth).sound() {
+			continue
+		}
+		// An added mechanism may let other settings relax; a dropped one needs them to make up for it.
+		if own := t.stand(other, t.depth); !own.passes() || own.score-t.stand(best, t.depth).score < worthRetuning {
+			if tuned := t.slideAll(other, narrow); t.order(tuned, best) < 0 {
+				return tuned
+			}
+		}
+	}
+	return t.race(best, diagonals...)
+}
+
+const (
+	// worthRetuning is the most that a change may cost before its settings are adjusted.
+	worthRetuning = 0.25
+	// finalists is how many different sets of mechanisms are settled.
+	finalists = 4
+)
+
+// leaders returns the best candidate of each set of mechanisms, best first,
+// without those that only add to a better one.
+func (t *tuner) leaders() (leaders []*candidate) {
+	ranked := slices.DeleteFunc(slices.Clone(t.tried), func(c *candidate) bool { return c.depth() < t.depth })
+	slices.SortStableFunc(ranked, t.order)
+	for _, c := range ranked {
+		if len(leaders) < finalists && !slices.ContainsFunc(leaders, func(leader *candidate) bool { return t.addsTo(c, leader) }) {
+			leaders = append(leaders, c)
+		}
+	}
+	return leaders
+}
+
+// addsTo reports whether a candidate has the mechanisms of another, and at most
+// more that do not change what starts a refresh.
+func (t *tuner) addsTo(c, other *candidate) bool {
+	own := t.space.mechanisms(c.point)
+	return c.point[trigger] == other.point[trigger] &&
+		!slices.ContainsFunc(t.space.mechanisms(other.point), func(name string) bool { return !slices.Contains(own, name) })
+}
+
+// settle tunes the finalists again over many runs, and returns them best first.
+func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
+	for i, c := range leaders {
+		t.settling = float64(i) / float64(len(leaders))
+		if i > 0 && !t.stand(c, c.depth()).passes() && t.stand(settled[0], t.depth).passes() {
+			continue
+		}
+		t.complete(c)
+		// What a few runs chose is kept unless many show that it is not safe.
+		if i == 0 || !t.stand(c, t.depth).sound() {
+			c = t.slideAll(c, narrow)
+		}
+		if i == 0 && !t.stand(c, t.depth).sound() {
+			c = t.climb(c, narrow)
+		}
+		settled = append(settled, c)
+	}
+	slices.SortStableFunc(settled, t.order)
+	if settled[0] != leaders[0] {
+		settled = slices.Insert(settled, 0, t.slideAll(settled[0], narrow))
+	}
+	return slices.Compact(slices.Insert(settled, 0, t.simplify(settled)))
+}
+
+// negligible is the share of the cost that is not worth a mechanism or a digit,
+// even where the runs are precise enough to show it.
+const negligible = 0.01
+
+// simplify returns the plainest policy that is as safe as the best and costs the
+// same within noise: one of the others, or the best with parts dropped and values rounded.
+func (t *tuner) simplify(settled []*candidate) *candidate {
+	best, plainest := settled[0], settled[0]
+	plainer := func(p point) bool {
+		effort, held := t.space.effort(p), t.space.effort(plainest.point)
+		return effort < held || effort == held && t.space.oddness(p) < t.space.oddness(plainest.point)
+	}
+	consider := func(p point) {
+		if plainer(p) && t.burden(p) <= t.burden(best.point) {
+			for _, c := range t.candidates(p) {
+				if t.matches(c, best) {
+					plainest = c
+				}
+			}
+		}
+	}
+	for _, c := range settled {
+		consider(c.point)
+	}
+	for before := (*candidate)(nil); plainest != before; {
+		before = plainest
+		for _, part := range t.space.parts(plainest.point) {
+			consider(part.without)
+		}
+	}
+	for i, d := range t.space.dimensions {
+		const nearby = 5
+		if at := plainest.point[i]; d.graded && t.space.on(plainest.point, i) {
+			consider(plainest.point.with(i, d.usual))
+			for distance := 1; distance <= nearby; distance++ {
+				consider(plainest.point.with(i, min(at+distance, len(d.levels)-1)))
+				consider(plainest.point.with(i, max(at-distance, 1)))
+			}
+		}
+	}
+	return plainest
+}
+
+// matches reports whether a candidate is as safe as the best, and costs the same within noise.
+func (t *tuner) matches(c, best *candidate) bool {
+	const errors, mostNoise = 2, 0.05
+	for depth := 1; ; depth = min(3*depth, t.depth) {
+		t.deepen([]*candidate{c}, func(*candidate) int { return depth })
+		own, held := t.stand(c, depth), t.stand(best, depth)
+		if t.err != nil || own.broken || own.refuted && t.stand(best, t.depth).passes() {
+			return false
+		}
+		noise := errors * t.noise(c, best, depth)
+		if depth == t.depth {
+			return own.compareSafety(held) <= 0 && own.score-held.score <= max(negligible, min(noise, mostNoise))
+		}
+		if own.score-held.score > negligible+noise {
+			return false
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package tune
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/stampede/stampede/internal/metrics"
+)
+
+// standing is how a candidate did over some runs. Its fields are in order of
+// importance, and less is better in each.
+type standing struct {
+	// broken says that a run collapsed, stranded waiters or was given up.
+	broken bool
+	// violation is how far requirements and guards are missed.
+	violation float64
+	// risk is how far requirements would be missed in an unlucky run.
+	risk float64
+	// burden keeps a limit from saving loads by making callers wait or fail.
+	burden int
+	// score is the logarithm of the cost, so that 0.01 is 1%. Price adds to it
+	// what effort and odd values are worth.
+	price, score float64
+
+	// refuted says that no further runs could undo the violation.
+	refuted bool
+}
+
+const (
+	// A mechanism must save this share of the cost to be worth building, and a
+	// further digit this share.
+	pricePerEffort, pricePerDigit = 0.005, 0.001
+	// loadsWeight lets loads break ties in another objective.
+	loadsWeight = 0.02
+	// runsForRisk is the fewest runs from which a tail is estimated.
+	runsForRisk = 10
+	// tailWidths is how many deviations above the median an unlucky run lies:
+	// about 1 run in 1,000 for a sum, and 1 in 250 for a maximum.
+	tailWidths = 3.2
+	// farOff is the miss of a value that is unknown or "never".
+	farOff = 30
+)
+
+func (s standing) passes() bool { return !s.broken && s.violation == 0 }
+func (s standing) sound() bool  { return s.passes() && s.risk == 0 }
+
+func (s standing) compare(o standing) int {
+	return cmp.Or(s.compareSafety(o), cmp.Compare(s.burden, o.burden), cmp.Compare(s.price, o.price))
+}
+
+func (s standing) compareSafety(o standing) int {
+	if s.broken != o.broken {
+		if s.broken {
+			return 1
+		}
+		return -1
+	}
+	return cmp.Or(cmp.Compare(s.violation, o.violation), cmp.Compare(s.risk, o.risk))
+}
+
+// stand judges a candidate by its first n runs of the search.
+func (t *tuner) stand(c *candidate, n int) standing {
+	if c.givenUp || c.depth() == 0 {
+		return standing{broken: true, violation: math.Inf(1)}
+	}
+	n = min(n, c.depth())
+	s, known := c.standings[n]
+	if !known {
+		s = t.judge(c, first(c.runs, n))
+		c.standings[n] = s
+	}
+	return s
+}
+
+func first(runs [][]metrics.Run, n int) (some [][]metrics.Run) {
+	for _, own := range runs {
+		some = append(some, own[:n])
+	}
+	return some
+}
+
+func (t *tuner) judge(c *candidate, runs [][]metrics.Run) (s standing) {
+	for i, site := range t.sites {
+		s.broken = s.broken || isBroken(runs[i])
+		for _, r := range site.scenario.Require {
+			values, missed := observe(r, runs[i], site.classes), 0.0
+			for _, value := range values {
+				missed += miss(r, value) / float64(len(values))
+			}
+			if s.violation += missed; missed > 0 {
+				s.refuted = true
+			} else if len(values) >= runsForRisk && !assured(r, c.strategies[i], site.scenario) {
+				s.risk += miss(r, unlucky(r, values))
+			}
+		}
+		for _, guard := range site.guards {
+			check := checkGuard(guard, runs[i], site.classes)
+			s.violation += miss(guard, float64(check.Observed))
+			s.refuted = s.refuted || !check.Passed && guard.Unit != metrics.Share || !check.Passed && guard.Bound == 0
+		}
+	}
+	// Among misses too, a mechanism has to earn its place.
+	effort := t.space.effort(c.point)
+	s.violation, s.risk = s.violation*(1+2*pricePerEffort*effort), s.risk*(1+2*pricePerEffort*effort)
+	s.burden, s.score = t.burden(c.point), t.score(runs)
+	s.price = s.score + pricePerEffort*effort + pricePerDigit*t.space.oddness(c.point)
+	return s
+}
+
+func isBroken(runs []metrics.Run) bool {
+	return slices.ContainsFunc(runs, func(r metrics.Run) bool { return r.CollapsedAt > 0 || r.Whole[metrics.Stranded] > 0 })
+}
+
+func (t *tuner) burden(p point) int {
+	if t.mayThrottle {
+		return 0
+	}
+	return t.space.burden(p)
+}
+
+// grain is the least amount that matters in a unit.
+func grain(unit metrics.Unit) float64 {
+	switch unit {
+	case metrics.Seconds:
+		return 1e-6
+	case metrics.Share:
+		return 1e-7
+	}
+	return 0.1
+}
+
+// miss is 0 for a value that meets a requirement, and grows with the logarithm of
+// its excess, so that no single requirement drowns the others.
+func miss(r metrics.Requirement, value float64) float64 {
+	const least = 0.01
+	switch {
+	case r.Holds(value):
+		return 0
+	case !metrics.Number(value).Finite():
+		return farOff
+	}
+	return min(least+math.Log1p(max(r.Excess(value), 0)/max(r.Bound, grain(r.Unit))), farOff)
+}
+
+// unlucky extrapolates from the worse half of some runs. Values that pile up at a
+// ceiling have no spread there, and so need no margin.
+func unlucky(r metrics.Requirement, values []float64) float64 {
+	sign := 1.0
+	if r.Relation == metrics.Above || r.Relation == metrics.AtLeast {
+		sign = -1
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	median, squares := sorted[len(sorted)/2], 0.0
+	if math.IsInf(median, 0) {
+		return median
+	}
+	for _, value := range values {
+		squares += math.Pow(max(sign*(value-median), 0), 2)
+	}
+	value := median + sign*tailWidths*math.Sqrt(2*squares/float64(len(values)))
+	if r.Unit == metrics.Level || r.Unit == metrics.Total {
+		return math.Round(value)
+	}
+	return value
+}
+
+// cost is the mean of the objective: summed over scenarios for a count, and
+// otherwise the highest. It is NaN if no scenario measures it.
+func (t *tuner) cost(runs [][]metrics.Run, id metrics.ID) float64 {
+	var means []float64
+	for _, own := range runs {
+		values := slices.DeleteFunc(observe(metrics.Requirement{Metric: id}, own, nil), math.IsNaN)
+		if len(values) > 0 {
+			means = append(means, mean(values))
+		}
+	}
+	switch {
+	case means == nil:
+		return math.NaN()
+	case id.Metric().Unit == metrics.Total:
+		return mean(means) * float64(len(means))
+	}
+	return slices.Max(means)
+}
+
+func mean(values []float64) float64 { return stat.Mean(values, nil) }
+
+func (t *tuner) score(runs [][]metrics.Run) float64 {
+	logarithm := func(id metrics.ID) float64 {
+		if cost := t.cost(runs, id); metrics.Number(cost).Finite() {
+			return math.Log(cost + grain(id.Metric().Unit))
+		}
+		return 2 * farOff
+	}
+	if t.Minimize == metrics.Loads {
+		return logarithm(metrics.Loads)
+	}
+	return logarithm(t.Minimize) + loadsWeight*logarithm(metrics.Loads)
+}
+
+// noise is the standard error of the difference between two candidates' scores
+// over n runs. Their runs share seeds, so it is taken pair by pair.
+func (t *tuner) noise(a, b *candidate, n int) float64 {
+	// A run or two say little of their own spread.
+	const fewestPairs, unknownNoise = 3, 0.05
+	pairs := min(n, a.depth(), b.depth())
+	differences := t.costs(b, b.depth())
+	if pairs >= fewestPairs {
+		differences = differences[:pairs]
+		for i, cost := range t.costs(a, pairs) {
+			differences[i] -= cost
+		}
+	}
+	scale := t.cost(b.runs, t.Minimize) + grain(t.Minimize.Metric().Unit)
+	if noise := stat.StdDev(differences, nil) / math.Sqrt(float64(pairs)) / scale; metrics.Number(noise).Finite() {
+		return noise
+	}
+	return unknownNoise
+}
+
+// costs returns the cost of each of a candidate's first n runs.
+func (t *tuner) costs(c *candidate, n int) []float64 {
+	costs, one := make([]float64, n), make([][]metrics.Run, len(c.runs))
+	for run := range costs {
+		for i := range one {
+			one[i] = c.runs[i][run : run+1]
+		}
+		costs[run] = t.cost(one, t.Minimize)
+	}
+	return costs
+}

@@ -1,0 +1,205 @@
+// Package tune searches mechanisms and their settings for the policy that meets
+// some scenarios' requirements at the least cost.
+//
+// The policies form a space of a few dimensions with round values (space.go).
+// A local search moves through it (search.go), racing candidates on shared seeds
+// (race.go) and ranking them by safety before cost (standing.go). The winner is
+// then confirmed on the scenarios' own seeds, which the search never used
+// (confirm.go). Work is counted in simulated steps and never by the clock, so
+// the result is the same on any machine.
+package tune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study"
+)
+
+// The bounds on a budget of evaluations, and its default.
+const MinBudget, DefaultBudget, MaxBudget = 10, 400, 100_000
+
+// Options steer a search.
+type Options struct {
+	// Minimize is the cost; see CheckObjective.
+	Minimize metrics.ID
+	// Allow restricts the mechanisms, unless it is nil.
+	Allow []Mechanism
+	// Budget is the most policies that the search may simulate.
+	Budget       int
+	EveryRequest bool
+	// Progress, if set, follows the work.
+	Progress *study.Stages
+}
+
+// ErrUnmeasured says that no scenario gives the objective a value.
+var ErrUnmeasured = errors.New("has no value in these scenarios; minimize another metric, or add the event or traffic that it is about")
+
+// CheckObjective refuses a metric of which more is better.
+func CheckObjective(id metrics.ID) error {
+	if slices.Contains([]metrics.ID{metrics.Requests, metrics.Hits, metrics.RefreshSuccess, metrics.TimeToFirstError}, id) {
+		return fmt.Errorf("less of %s is not better; name a cost such as loads, peak_concurrency, hard_misses, errors or wait_p99", id)
+	}
+	return nil
+}
+
+// site is one scenario that the policy must pass.
+type site struct {
+	// searched is the scenario with the search's seeds.
+	scenario, searched *scenarios.Scenario
+	classes            []string
+	guards             []metrics.Requirement
+	// allowance is the work after which a run is given up; 0 until it is known.
+	allowance int
+}
+
+// tuner is the state of one search. Once err is set, no step runs anything.
+type tuner struct {
+	Options
+	ctx   context.Context
+	err   error
+	sites []*site
+	space *space
+	// mayThrottle says that the search is free to gain by a tighter limit.
+	mayThrottle bool
+
+	known map[string]*candidate
+	tried []*candidate
+	// spendable is the part of the budget, and depth the number of runs that decide, at this stage.
+	spendable, depth int
+	// settling is how far the second stage has come; negative before it.
+	settling float64
+	baseline *confirmation
+	warnings []string
+}
+
+const (
+	// searchSeeds derives the search's seeds from a scenario's, apart from any run's.
+	searchSeeds = math.MaxUint64
+	// exploringShare of the budget goes to the first stage.
+	exploringShare = 0.8
+	// A run may take this many times the work of a well-guarded policy's, and at least leastAllowance.
+	allowanceFactor, leastAllowance = 10, 60
+)
+
+// Search finds a policy. If it is interrupted once there is a best so far, it
+// returns that as a partial document, with the error. The caller fills in the
+// header's version and command.
+func Search(ctx context.Context, all []*scenarios.Scenario, options Options) (*metrics.Tuning, error) {
+	t := &tuner{
+		Options: options, ctx: ctx, space: newSpace(all, options.Allow, options.Minimize), mayThrottle: mayThrottle(all, options.Minimize),
+		known: map[string]*candidate{}, spendable: int(exploringShare * float64(options.Budget)), settling: -1,
+	}
+	for _, s := range all {
+		searched := *s
+		searched.Seed = s.Seed.Derive(searchSeeds)
+		t.sites = append(t.sites, &site{scenario: s, searched: &searched, classes: classNames(s)})
+	}
+	start, work, err := t.calibrate()
+	if err != nil {
+		return nil, err
+	}
+	few, many := depths(all, work)
+	t.depth = few
+	t.explore(start)
+	leaders := t.leaders()
+	if t.err == nil && len(leaders) == 0 {
+		return nil, &study.TooLargeError{Reason: "every policy that was tried is too costly to simulate; allow singleflight, or lower the rate or the duration"}
+	}
+	if t.err == nil {
+		t.depth, t.spendable = many, options.Budget
+		if tuning := t.conclude(t.settle(leaders)); t.err == nil {
+			return tuning, nil
+		}
+	}
+	if ctx.Err() == nil {
+		return nil, t.err
+	}
+	return t.bestSoFar(few), t.err
+}
+
+// mayThrottle reports whether a tighter limit is a fair way to lower the objective.
+// It lowers the backend's figures by making callers wait or fail, which is never
+// taken as a saving of loads, and for a peak only within a bound on waits.
+func mayThrottle(all []*scenarios.Scenario, objective metrics.ID) bool {
+	switch objective {
+	case metrics.PeakConcurrency, metrics.PeakQueue, metrics.PeakLoadRate, metrics.TimeOverCapacity, metrics.LoadTimeMean, metrics.LoadTimeP50, metrics.LoadTimeP99:
+		return !slices.ContainsFunc(all, func(s *scenarios.Scenario) bool { return !bounds(s, waits...) })
+	case metrics.Errors, metrics.WorstErrorShare, metrics.RecoveryTime, metrics.PeakWaiters:
+		return true
+	}
+	return slices.Contains(waits, objective)
+}
+
+// calibrate runs well-guarded policies once to learn what work is reasonable, and
+// naive TTL to set the guards. It returns a start and the work of one run on all scenarios.
+func (t *tuner) calibrate() (start *candidate, work int, err error) {
+	if start, err = t.resolve(t.guarded(), t.space.policy(t.guarded())); err != nil {
+		return nil, 0, err
+	}
+	if err := t.afford(start); err != nil {
+		return nil, 0, err
+	}
+	points := []point{t.guarded()}
+	if limits := len(t.space.dimensions[limit].levels); limits > 1 && t.space.slotsKnown {
+		points = append(points, t.guarded().with(limit, limits-1))
+	}
+	references := t.candidates(points...)
+	if t.deepen(references, func(*candidate) int { return 1 }); t.err != nil {
+		return nil, 0, t.err
+	}
+	if start = references[0]; math.IsNaN(t.cost(start.runs, t.Minimize)) {
+		return nil, 0, ErrUnmeasured
+	}
+	for i, site := range t.sites {
+		most := max(start.work[i], references[len(references)-1].work[i])
+		site.allowance, work = max(allowanceFactor*most, leastAllowance), work+most+1
+	}
+	t.setGuards(start)
+	return start, work, t.err
+}
+
+// afford refuses a search that could not finish in reasonable time.
+func (t *tuner) afford(c *candidate) error {
+	// An evaluation takes about this many runs, those of the finalists shared out.
+	const runsEach = 4
+	cost, options := 0.0, study.Options{EveryRequest: t.EveryRequest}
+	for i, site := range t.sites {
+		trials := []study.Trial{{Scenario: site.scenario, Strategy: c.strategies[i]}}
+		if err := study.Affordable(trials, options); err != nil {
+			return err
+		}
+		cost += study.Cost(trials, options) * (runsEach*float64(t.Budget)/float64(site.scenario.Runs) + 2*finalists)
+	}
+	if cost > study.MaxCost {
+		return &study.TooLargeError{Reason: fmt.Sprintf("%s: trying %d policies would take about %s of CPU time, above the limit of %s; lower --budget, --runs, the duration or the keys",
+			t.sites[0].scenario.Name, t.Budget, units.Seconds(units.Round(cost, 1)), units.Seconds(study.MaxCost))}
+	}
+	return nil
+}
+
+// depths returns the runs that decide in each stage: more where they are cheap,
+// and in the end at least twice as many as `check` will make.
+func depths(all []*scenarios.Scenario, work int) (few, many int) {
+	few, many = min(max(24/work, 2), 6), min(max(900/work, runsForRisk), 300)
+	for _, s := range all {
+		many = max(many, 2*s.Runs)
+	}
+	return few, many
+}
+
+// report moves the progress bar.
+func (t *tuner) report() {
+	const explored, settled = 0.6, 0.95
+	done := explored * float64(len(t.tried)) / float64(t.spendable)
+	if t.settling >= 0 {
+		done = explored + (settled-explored)*t.settling
+	}
+	t.Progress.Begin(done, done)
+}
