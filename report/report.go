@@ -44,6 +44,9 @@ type kind struct {
 var kinds = map[metrics.Kind]kind{
 	metrics.Simulation: resultsKind,
 	metrics.LoadTest:   resultsKind,
+	metrics.Sweeping:   sweepKind,
+	metrics.Tuned:      tuningKind,
+	metrics.Scaling:    headroomKind,
 }
 
 // Format is a form of standard output.

@@ -30,7 +30,11 @@ func (t *tuner) conclude(settled []*candidate) *metrics.Tuning {
 	}
 	for _, part := range t.space.parts(winner.point) {
 		if c, err := t.resolve(part.without, t.space.policy(part.without)); err == nil {
-			tuning.Without = append(tuning.Without, t.contender(part.name, t.confirm(c), &tuning.Search))
+			without := t.contender(part.name, t.confirm(c), &tuning.Search)
+			if searched := t.known[c.identity()]; searched != nil && without.Passed {
+				without.Drawback = t.drawback(searched, winner.candidate)
+			}
+			tuning.Without = append(tuning.Without, without)
 		}
 	}
 	shown := []*candidate{winner.candidate}
@@ -104,16 +108,18 @@ func (t *tuner) contender(name string, c *confirmation, search *metrics.Search) 
 
 func (t *tuner) drawback(c, winner *candidate) string {
 	switch own, held := t.stand(c, t.depth), t.stand(winner, t.depth); {
+	case !own.passes():
+		return "fails on others"
 	case own.risk > held.risk:
-		return "too little margin"
+		return "has less margin"
 	case own.burden > held.burden:
-		return "throttles callers harder"
+		return "throttles more"
 	case own.score-held.score > max(negligible, 2*t.noise(c, winner, t.depth)):
 		return "costs more"
 	case t.space.effort(c.point) > t.space.effort(winner.point):
-		return "more to build"
+		return "takes more work"
 	}
-	return "about as good"
+	return "is no better"
 }
 
 func (t *tuner) describeSearch(winner *candidate) metrics.Search {

@@ -2,6 +2,7 @@ package tune
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/stampede/stampede/internal/metrics"
@@ -25,6 +26,9 @@ type candidate struct {
 
 // depth is how many runs it has on every scenario.
 func (c *candidate) depth() int { return len(c.runs[0]) }
+
+// identity is equal for candidates that are the same policy.
+func (c *candidate) identity() string { return fmt.Sprint(c.policy.Settings, c.policy.Classes) }
 
 // resolve makes a candidate without runs. Its policy includes what the scenario
 // imposes on every strategy.
@@ -59,11 +63,10 @@ func (t *tuner) candidates(points ...point) (found []*candidate) {
 		if err != nil {
 			continue
 		}
-		identity, _ := json.Marshal(c.policy) // resolve has marshalled it
-		if known := t.known[string(identity)]; known != nil {
+		if known := t.known[c.identity()]; known != nil {
 			c = known
 		} else if len(t.tried) < t.spendable && t.err == nil {
-			t.known[string(identity)], t.tried = c, append(t.tried, c)
+			t.known[c.identity()], t.tried = c, append(t.tried, c)
 		} else {
 			continue
 		}

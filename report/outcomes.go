@@ -1,0 +1,158 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/page"
+	"github.com/stampede/stampede/scenarios"
+)
+
+// This file holds what sweeps, tunings and headrooms share: they all report outcomes.
+
+// opener returns a kind's way to decode, check and report a saved document.
+func opener[Document any](validate func(*Document) error, report func(*Document) *Report) func([]byte) (*Report, error) {
+	return func(data []byte) (*Report, error) {
+		document, err := decode[Document](data)
+		if err != nil {
+			return nil, err
+		}
+		if err := validate(document); err != nil {
+			return nil, fmt.Errorf("%w; the file may have been edited", err)
+		}
+		return report(document), nil
+	}
+}
+
+func validateOutcome(o *metrics.Outcome) error {
+	switch {
+	case o.Name == "" || tooLong(scenarios.MaxDescriptionLength, o.Name) || len(o.Metrics) == 0:
+		return fmt.Errorf("a result lacks its metrics, or a name of 1 to %d characters", scenarios.MaxDescriptionLength)
+	case o.Passed && (o.Collapse != nil || len(o.Failed()) > 0):
+		return fmt.Errorf("a result is marked as passed, but it collapsed or failed a check")
+	}
+	return validateSummaries(o.Metrics)
+}
+
+// breaches words some failed checks, and a collapse.
+func breaches(checks []metrics.Check, collapse *metrics.Collapse) []string {
+	return Breaches(&metrics.Strategy{Checks: checks, Collapse: collapse})
+}
+
+// causes names what an outcome fails, without the values.
+func causes(o *metrics.Outcome) (names []string) {
+	for _, check := range o.Failed() {
+		names = append(names, check.Text)
+	}
+	if o.Collapse != nil {
+		names = append(names, "collapse")
+	}
+	return names
+}
+
+func resultCell(passed bool) page.Cell {
+	if passed {
+		return page.Cell{Text: "pass", Tone: page.Good}
+	}
+	return page.Cell{Text: "FAIL", Tone: page.Bad}
+}
+
+func checkCell(check metrics.Check) page.Cell {
+	if check.Passed {
+		return page.Cell{Text: observed(check), Aside: "ok"}
+	}
+	return page.Cell{Text: breach(check), Aside: "FAIL", Tone: page.Bad}
+}
+
+// gauge is a metric in the unit that its requirement uses, so that the two compare.
+type gauge struct {
+	id   metrics.ID
+	unit metrics.Unit
+	// bounds are those on the whole run.
+	bounds []float64
+}
+
+func gaugeOf(id metrics.ID, checks []metrics.Check) gauge {
+	g := gauge{id: id, unit: id.Metric().Unit}
+	for _, check := range checks {
+		if check.Metric == id && check.Class == "" && (g.bounds == nil || check.Unit == g.unit) {
+			g.unit, g.bounds = check.Unit, append(g.bounds, check.Bound)
+		}
+	}
+	return g
+}
+
+func (g gauge) isShare() bool { return g.unit == metrics.Share && g.id.Metric().Unit == metrics.Total }
+
+func (g gauge) label() string {
+	if g.isShare() {
+		return g.id.Metric().Label + ", of requests"
+	}
+	return g.id.Metric().Label
+}
+
+// of returns the summary in the gauge's unit; all unknown without an outcome.
+func (g gauge) of(o *metrics.Outcome) metrics.Summary {
+	if o == nil {
+		return metrics.Summarize(nil)
+	}
+	s := o.Metrics.Of(g.id)
+	if requests := o.Metrics.Of(metrics.Requests).Mean; g.isShare() {
+		s.Mean, s.Low, s.High = s.Mean/requests, s.Low/requests, s.High/requests
+	}
+	return s
+}
+
+func (g gauge) word(o *metrics.Outcome) string {
+	if mean := g.of(o).Mean; known(mean) {
+		return g.unit.Format(float64(mean))
+	}
+	return noValue
+}
+
+// cell shows the mean with its margin of error. An outcome has no single runs to
+// count those in which something never happened.
+func (g gauge) cell(o *metrics.Outcome) page.Cell {
+	cell := page.Cell{Text: g.word(o)}
+	if s := g.of(o); s.Mean.Finite() {
+		cell.Aside = metricCell(g.id, s).Aside
+	}
+	return cell
+}
+
+// outcomeSheet builds a CSV file with a row for each outcome and each of its classes.
+type outcomeSheet [][]string
+
+func newOutcomeSheet(keys ...string) *outcomeSheet {
+	heading := slices.Concat(keys, []string{"class", "passed", "failed", "collapsed_at"})
+	for _, suffix := range []string{"", "_low", "_high", "_min", "_max"} {
+		for _, name := range metrics.Names() {
+			heading = append(heading, name+suffix)
+		}
+	}
+	return &outcomeSheet{heading}
+}
+
+// add takes keys that are already safe for a spreadsheet.
+func (s *outcomeSheet) add(o *metrics.Outcome, keys ...string) {
+	passed, failed, collapsed := "", strings.Join(causes(o), " & "), ""
+	if len(o.Checks) > 0 || !o.Passed {
+		passed = strconv.FormatBool(o.Passed)
+	}
+	if o.Collapse != nil {
+		collapsed = exact(o.Collapse.At)
+	}
+	for _, class := range append([]metrics.StrategyClass{{Metrics: o.Metrics}}, o.Classes...) {
+		var statistics [5][]string
+		for _, id := range metrics.All() {
+			m := class.Metrics.Of(id)
+			for i, n := range [...]metrics.Number{m.Mean, m.Low, m.High, m.Min, m.Max} {
+				statistics[i] = append(statistics[i], csvNumber(n))
+			}
+		}
+		*s = append(*s, slices.Concat(keys, []string{csvText(class.Name), passed, csvText(failed), collapsed}, slices.Concat(statistics[:]...)))
+	}
+}

@@ -1,0 +1,363 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/report/page"
+	"github.com/stampede/stampede/scenarios"
+)
+
+const (
+	sweepSheet = "sweep"
+	// maxSweepResults bounds cells × strategies in a saved sweep, above what one may run.
+	maxSweepResults = 100_000
+	longestValue    = 40
+	failMark        = "✗"
+)
+
+var sweepKind = kind{open: opener(validateSweep, OfSweep), charts: sweepCharts(), sheets: []string{sweepSheet}}
+
+func validateSweep(s *metrics.Sweep) error {
+	if err := cmp.Or(s.Validate(), validateScenario(&s.Scenario)); err != nil {
+		return err
+	}
+	if n := len(s.StrategyNames()); n > 10*scenarios.MaxStrategies || n*len(s.Cells) > maxSweepResults {
+		return fmt.Errorf("its %d cells of %d strategies are more than a sweep can have", len(s.Cells), n)
+	}
+	for _, cell := range s.Cells {
+		for i := range cell.Strategies {
+			if err := validateOutcome(&cell.Strategies[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// swept is a sweep being reported.
+type swept struct {
+	*metrics.Sweep
+	names  []string
+	gauges []gauge
+	// judged says that there are requirements.
+	judged bool
+}
+
+// OfSweep returns the report of a sweep.
+func OfSweep(sweep *metrics.Sweep) *Report {
+	s := &swept{Sweep: sweep, names: sweep.StrategyNames()}
+	checks := sweep.Cells[0].Strategies[0].Checks
+	s.judged = len(checks) > 0
+	// A bound that is itself varied has no one place on a chart.
+	if slices.ContainsFunc(sweep.Axes, func(a metrics.Axis) bool { return strings.HasPrefix(text.Canonical(a.Path), "require") }) {
+		checks = nil
+	}
+	for i, id := range sweep.Shown {
+		if !slices.Contains(sweep.Shown[:i], id) {
+			s.gauges = append(s.gauges, gaugeOf(id, checks))
+		}
+	}
+	return &Report{Header: sweep.Header, json: encoder(sweep), page: s.page, sheets: []sheet{{sweepSheet, s.records}}}
+}
+
+func (s *swept) page() *page.Page {
+	p := newPage(s.Header, s.Scenario)
+	var varied []string
+	for _, axis := range s.Axes {
+		varied = append(varied, fmt.Sprintf("%s (%d values)", axis.Path, len(axis.Values)))
+	}
+	p.Facts = fmt.Sprintf("Varying %s. With %s: %s", text.Join(varied, "and"), s.place(&s.Cells[0]), p.Facts)
+	p.Names, p.Verdict, p.Alerts = s.names, s.verdict(), s.alerts()
+	summary, detail := s.tables()
+	p.Sections = append(p.Sections,
+		page.Section{Heading: "Charts", Figures: s.figures()},
+		page.Section{Heading: "Results", Place: page.Summary, Tables: summary})
+	if len(detail) > 0 {
+		p.Sections = append(p.Sections, page.Section{Heading: "Further metrics", Tables: detail})
+	}
+	p.Sections = append(append(p.Sections, termsSection(s.Shown)), closingSections(s.Header, s.Scenario)...)
+	return p
+}
+
+func shortValue(value string) string { return text.Shorten(value, longestValue) }
+
+// place words a cell as its flags would: "instances=10, policy.beta=2".
+func (s *swept) place(cell *metrics.Cell) string {
+	var parts []string
+	for i, axis := range s.Axes {
+		parts = append(parts, axis.Path+"="+shortValue(cell.Values[i]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// markedCell flags an outcome that fails in place of giving its margin.
+func markedCell(g gauge, o *metrics.Outcome) page.Cell {
+	cell := g.cell(o)
+	if o != nil && !o.Passed {
+		cell.Aside, cell.Tone = strings.TrimSpace(cell.Aside+" "+failMark), page.Bad
+	}
+	return cell
+}
+
+// tables returns those for the terminal, and the rest. A terminal gets every
+// metric only while that stays short.
+func (s *swept) tables() (summary, detail []page.Table) {
+	const longestSummary, mostCells = 70, 20_000
+	if len(s.Axes) == 1 && len(s.names) == 1 {
+		return []page.Table{s.loneTable()}, nil
+	}
+	rows := 0
+	for i, g := range s.gauges {
+		tables := []page.Table{s.strategiesTable(g)}
+		if len(s.Axes) == 2 {
+			tables = s.gridTables(g)
+		}
+		rows += len(tables) * (len(s.Axes[0].Values) + 4) * (1 + len(tables[0].Columns)/12)
+		if i == 0 || rows <= longestSummary {
+			summary = append(summary, tables...)
+		} else if (i+1)*len(s.Cells)*len(s.names) <= mostCells {
+			detail = append(detail, tables...)
+		}
+	}
+	var notes []string
+	if s.judged || s.alerts() != nil {
+		notes = append(notes, failMark+" fails a requirement, or collapses, in at least one run.")
+	}
+	if rows > longestSummary && len(s.gauges) > 1 {
+		notes = append(notes, "--metric chooses what is shown here; --out charts more, and --format csv has every metric.")
+	}
+	if notes != nil {
+		summary[len(summary)-1].Notes = []string{strings.Join(notes, " ")}
+	}
+	return summary, detail
+}
+
+// loneTable has every shown metric of the only strategy.
+func (s *swept) loneTable() page.Table {
+	table := page.Table{Title: s.names[0], Columns: []page.Column{{Heading: s.Axes[0].Path}}}
+	for _, g := range s.gauges {
+		table.Columns = append(table.Columns, page.Column{Heading: g.label()})
+	}
+	marked := s.judged || s.alerts() != nil
+	if marked {
+		table.Columns = append(table.Columns, page.Column{Heading: "result", Prose: true})
+		table.Notes = []string{"Figures are means; a requirement must hold in every run."}
+	}
+	for _, cell := range s.Cells {
+		o, row := &cell.Strategies[0], []page.Cell{{Text: shortValue(cell.Values[0])}}
+		for _, g := range s.gauges {
+			row = append(row, g.cell(o))
+		}
+		if result := resultCell(o.Passed); marked {
+			result.Text = strings.TrimSpace(result.Text + " " + listed(causes(o)))
+			row = append(row, result)
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+func (s *swept) strategiesTable(g gauge) page.Table {
+	table := page.Table{Title: g.label(), Columns: []page.Column{{Heading: s.Axes[0].Path}}}
+	for _, name := range s.names {
+		table.Columns = append(table.Columns, page.Column{Heading: name})
+	}
+	for _, cell := range s.Cells {
+		row := []page.Cell{{Text: shortValue(cell.Values[0])}}
+		for _, name := range s.names {
+			row = append(row, markedCell(g, cell.Of(name)))
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+// gridTables has a table for each strategy, with the first axis down its side.
+func (s *swept) gridTables(g gauge) (tables []page.Table) {
+	for _, name := range s.names {
+		table := page.Table{Title: fmt.Sprintf("%s: %s, by %s across", name, g.label(), s.Axes[1].Path), Columns: []page.Column{{Heading: s.Axes[0].Path}}}
+		for _, value := range s.Axes[1].Values {
+			table.Columns = append(table.Columns, page.Column{Heading: shortValue(value)})
+		}
+		for cells := range slices.Chunk(s.Cells, len(s.Axes[1].Values)) {
+			row := []page.Cell{{Text: shortValue(cells[0].Values[0])}}
+			for _, cell := range cells {
+				row = append(row, markedCell(g, cell.Of(name)))
+			}
+			table.Rows = append(table.Rows, row)
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}
+
+// passing returns the indexes of the cells in which a strategy passes, and how many have it at all.
+func (s *swept) passing(name string) (cells []int, of int) {
+	for i := range s.Cells {
+		if o := s.Cells[i].Of(name); o != nil {
+			if of++; o.Passed {
+				cells = append(cells, i)
+			}
+		}
+	}
+	return cells, of
+}
+
+func (s *swept) verdict() (sentences []string) {
+	const mostNamed = 4
+	var always, never, sometimes []string
+	for _, name := range s.names {
+		switch cells, of := s.passing(name); {
+		case len(cells) == of:
+			always = append(always, name)
+		case len(cells) == 0:
+			never = append(never, name)
+		case len(s.Axes) == 1:
+			sometimes = append(sometimes, fmt.Sprintf("%s with %s %s", name, s.Axes[0].Path, s.stretches(cells)))
+		default:
+			sometimes = append(sometimes, fmt.Sprintf("%s in %d of %d cells", name, len(cells), of))
+		}
+	}
+	if len(sometimes) > mostNamed {
+		sometimes = append(sometimes[:mostNamed], fmt.Sprintf("%d more strategies in part", len(sometimes)-mostNamed))
+	}
+	switch {
+	case !s.judged:
+	case len(never) == len(s.names):
+		return []string{"No cell meets every requirement. " + s.commonestCause()}
+	default:
+		if always != nil {
+			sometimes = slices.Insert(sometimes, 0, listed(always)+" throughout")
+		}
+		sentences = append(sentences, "The requirements hold for "+strings.Join(sometimes, "; for ")+".")
+		if never != nil {
+			sentences = append(sentences, "They never hold for "+listed(never)+".")
+		}
+	}
+	return append(sentences, s.extremes()...)
+}
+
+// stretches words runs of neighbouring cells: "1 to 10 and 50".
+func (s *swept) stretches(cells []int) string {
+	var parts []string
+	for from, to := 0, 0; from < len(cells); from = to + 1 {
+		for to = from; to+1 < len(cells) && cells[to+1] == cells[to]+1 && s.Axes[0].Numbers != nil; {
+			to++
+		}
+		part := shortValue(s.Cells[cells[from]].Values[0])
+		if to > from {
+			part += " to " + shortValue(s.Cells[cells[to]].Values[0])
+		}
+		parts = append(parts, part)
+	}
+	return listed(parts)
+}
+
+func (s *swept) commonestCause() string {
+	counts, commonest, total := map[string]int{}, "", 0
+	for _, cell := range s.Cells {
+		for i := range cell.Strategies {
+			total++
+			for _, cause := range causes(&cell.Strategies[i]) {
+				if counts[cause]++; counts[cause] > counts[commonest] {
+					commonest = cause
+				}
+			}
+		}
+	}
+	return fmt.Sprintf("The commonest cause is %s, in %d of %d results.", commonest, counts[commonest], total)
+}
+
+// extremes gives the range of the first metric over the results that pass. It
+// names no winner: where the scenario itself varies, less may only mean easier.
+func (s *swept) extremes() []string {
+	type spot struct {
+		cell *metrics.Cell
+		*metrics.Outcome
+	}
+	g := s.gauges[0]
+	var spots []spot
+	for i := range s.Cells {
+		for j := range s.Cells[i].Strategies {
+			if o := &s.Cells[i].Strategies[j]; o.Passed && g.of(o).Mean.Finite() {
+				spots = append(spots, spot{&s.Cells[i], o})
+			}
+		}
+	}
+	if spots == nil {
+		return nil
+	}
+	byMean := func(a, b spot) int { return cmp.Compare(g.of(a.Outcome).Mean, g.of(b.Outcome).Mean) }
+	word := func(at spot) string {
+		if len(s.names) == 1 {
+			return fmt.Sprintf("%s (%s)", g.word(at.Outcome), s.place(at.cell))
+		}
+		return fmt.Sprintf("%s (%s with %s)", g.word(at.Outcome), at.Name, s.place(at.cell))
+	}
+	where, low, high := "Over the sweep", slices.MinFunc(spots, byMean), slices.MaxFunc(spots, byMean)
+	if s.judged {
+		where = "Where they hold"
+	}
+	if g.word(low.Outcome) == g.word(high.Outcome) {
+		return []string{fmt.Sprintf("%s, the figure for %s stays at %s.", where, g.id, g.word(low.Outcome))}
+	}
+	sentence := fmt.Sprintf("%s, the figure for %s runs from %s to %s", where, g.id, word(low), word(high))
+	if g.of(low.Outcome).High >= g.of(high.Outcome).Low {
+		sentence += ", which is within the runs' noise"
+	}
+	return []string{sentence + "."}
+}
+
+func (s *swept) alerts() (alerts []string) {
+	var collapsed, stranded []string
+	for _, name := range s.names {
+		some := func(test func(*metrics.Outcome) bool) bool {
+			return slices.ContainsFunc(s.Cells, func(c metrics.Cell) bool { return c.Of(name) != nil && test(c.Of(name)) })
+		}
+		if some(func(o *metrics.Outcome) bool { return o.Collapse != nil }) {
+			collapsed = append(collapsed, name)
+		}
+		if some(func(o *metrics.Outcome) bool { return o.Metrics.Mean(metrics.Stranded) > 0 }) {
+			stranded = append(stranded, name)
+		}
+	}
+	if collapsed != nil {
+		alerts = append(alerts, "In some cells "+listed(collapsed)+" collapsed; their figures cover only the time until then.")
+	}
+	if stranded != nil {
+		alerts = append(alerts, "In some cells "+listed(stranded)+" left callers waiting for a lock that nobody would release.")
+	}
+	return alerts
+}
+
+// records has each axis as it was written and, if it can be, as a plain number too.
+func (s *swept) records() [][]string {
+	var heading []string
+	numbers := make([]map[string]float64, len(s.Axes))
+	for i, axis := range s.Axes {
+		if heading = append(heading, csvText(axis.Path)); axis.Numbers != nil {
+			heading, numbers[i] = append(heading, csvText(axis.Path+"_number")), map[string]float64{}
+			for j, value := range axis.Values {
+				numbers[i][value] = axis.Numbers[j]
+			}
+		}
+	}
+	sheet := newOutcomeSheet(append(heading, "strategy")...)
+	for _, cell := range s.Cells {
+		var keys []string
+		for i, value := range cell.Values {
+			if keys = append(keys, csvText(value)); numbers[i] != nil {
+				keys = append(keys, exact(numbers[i][value]))
+			}
+		}
+		for i := range cell.Strategies {
+			sheet.add(&cell.Strategies[i], append(keys, csvText(cell.Strategies[i].Name))...)
+		}
+	}
+	return *sheet
+}

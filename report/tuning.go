@@ -1,0 +1,284 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/report/page"
+	"github.com/stampede/stampede/strategies"
+)
+
+const tuningSheet = "policies"
+
+var tuningKind = kind{open: opener(validateTuning, OfTuning), charts: []string{tradeoffChart}, sheets: []string{tuningSheet}}
+
+func validateTuning(t *metrics.Tuning) error {
+	const mostPolicies = 100
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	if len(t.Without)+len(t.RunnersUp) > mostPolicies || t.Passed && !t.Winner.Passed {
+		return fmt.Errorf("it has more than %d policies, or is marked as passed with a policy that failed", mostPolicies)
+	}
+	for i := range t.Scenarios {
+		if err := validateScenario(&t.Scenarios[i]); err != nil {
+			return err
+		}
+	}
+	for _, c := range append(t.Contenders(), t.Without...) {
+		for i := range c.Results {
+			if err := validateOutcome(&c.Results[i].Outcome); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// tuned is a tuning being reported.
+type tuned struct{ *metrics.Tuning }
+
+// OfTuning returns the report of a search for a policy.
+func OfTuning(tuning *metrics.Tuning) *Report {
+	t := tuned{tuning}
+	return &Report{Header: t.Header, json: encoder(tuning), page: t.page, sheets: []sheet{{tuningSheet, t.records}}}
+}
+
+// Blockers words what a contender fails, naming the scenario if there are several.
+func Blockers(c *metrics.Contender) (blockers []string) {
+	for _, result := range c.Results {
+		failures := breaches(result.Checks, result.Collapse)
+		for _, guard := range breaches(result.Guards, nil) {
+			failures = append(failures, "the guard "+guard)
+		}
+		if stranded := result.Metrics.Mean(metrics.Stranded); stranded > 0 {
+			failures = append(failures, "to answer "+counted(stranded, "stranded waiter", "stranded waiters"))
+		}
+		if failures != nil && len(c.Results) > 1 {
+			failures[len(failures)-1] += " in " + result.Name
+		}
+		blockers = append(blockers, failures...)
+	}
+	return blockers
+}
+
+func (t tuned) page() *page.Page {
+	p := newPage(t.Header, t.Scenarios[0])
+	if len(t.Scenarios) > 1 {
+		var names, all []string
+		for _, s := range t.Scenarios {
+			names, all = append(names, s.Name), append(all, s.Name+": "+facts(t.Header, s)+".")
+		}
+		p.Title, p.Description, p.Facts = listed(names), "", strings.Join(all, " ")
+	}
+	p.Names, p.Verdict = []string{t.Winner.Name}, t.verdict()
+	heading, intro := "The policy", "Paste this under `strategies:` in the scenario:"
+	if t.Partial {
+		heading, intro = "The best so far", "The best policy so far:"
+		p.Alerts = []string{"The search was interrupted. These figures come from its own seeds, and are not confirmed."}
+	} else if !t.Passed {
+		heading, intro = "The nearest miss", "The nearest miss:"
+	}
+	p.Sections = append(p.Sections, page.Section{Heading: "Policies", Place: page.Summary, Tables: t.tables(), List: t.Notes},
+		page.Section{Heading: heading, Place: page.Summary, Text: []string{intro}, Code: []page.Code{{Language: "yaml", Text: policyBlock(t.Policy)}}},
+		page.Section{Heading: "The trade-off", Figures: []page.Figure{t.tradeoffFigure()}})
+	var ids []metrics.ID
+	for _, result := range t.Winner.Results {
+		for _, check := range slices.Concat(result.Checks, result.Guards) {
+			ids = append(ids, check.Metric)
+		}
+	}
+	p.Sections = append(p.Sections, termsSection(append(ids, t.Minimize)))
+	for i, s := range t.Scenarios {
+		closing := closingSections(t.Header, s)
+		if len(t.Scenarios) > 1 {
+			closing[0].Heading, closing[1].Heading = closing[0].Heading+" of "+s.Name, closing[1].Heading+" "+s.Name
+		}
+		if i < len(t.Scenarios)-1 {
+			closing = closing[:2]
+		}
+		p.Sections = append(p.Sections, closing...)
+	}
+	return p
+}
+
+var plainYAML = regexp.MustCompile(`^(\w[\wµ.%+-]*|\[[-\w][-\wµ.%, \[\]]*\])$`)
+
+func yamlText(s string) string {
+	if plainYAML.MatchString(s) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// policyBlock writes a policy as an item of `strategies`, its settings in their usual order.
+func policyBlock(p metrics.Policy) string {
+	pairs := func(settings map[string]string) (pairs []string) {
+		for _, key := range strategies.Keys() {
+			if value, ok := settings[string(key)]; ok {
+				pairs = append(pairs, string(key)+": "+yamlText(value))
+			}
+		}
+		return pairs
+	}
+	lines := append([]string{"- name: " + yamlText(p.Name)}, pairs(p.Settings)...)
+	if len(p.Classes) > 0 {
+		lines = append(lines, "classes:")
+	}
+	for _, class := range slices.Sorted(maps.Keys(p.Classes)) {
+		lines = append(lines, fmt.Sprintf("  %s: {%s}", yamlText(class), strings.Join(pairs(p.Classes[class]), ", ")))
+	}
+	return strings.Join(lines, "\n  ") + "\n"
+}
+
+func (t tuned) costText(c *metrics.Contender) string { return valueText(t.Minimize, c.Cost) }
+
+func (t tuned) verdict() []string {
+	w := &t.Winner
+	cost := fmt.Sprintf("%s at %s", t.Minimize, t.costText(w))
+	if b := t.Baseline; b != nil && known(b.Cost) {
+		cost += fmt.Sprintf(", against %s for naive TTL", t.costText(b))
+	}
+	tried := counted(float64(t.Search.Evaluations), "policy", "policies")
+	switch {
+	case t.Passed:
+		return []string{
+			fmt.Sprintf("Chosen: %s, which meets every requirement with %s.", w.Name, cost),
+			fmt.Sprintf("The search tried %s, and this one passed %s there. The figures shown are from fresh seeds.", tried, counted(float64(t.Search.Runs), "run", "runs")),
+		}
+	case w.Passed:
+		return []string{fmt.Sprintf("The best of %s so far is %s, with %s.", tried, w.Name, cost)}
+	case t.Partial:
+		return []string{fmt.Sprintf("None of %s so far passes. The nearest, %s, fails %s.", tried, w.Name, listed(Blockers(w)))}
+	}
+	return []string{fmt.Sprintf("None of the %s tried passes. The nearest, %s, fails %s.", tried, w.Name, listed(Blockers(w)))}
+}
+
+func (t tuned) tables() []page.Table {
+	tables := []page.Table{t.checksTable()}
+	if len(t.Without) > 0 {
+		tables = append(tables, t.partsTable())
+	}
+	return append(tables, t.contendersTable())
+}
+
+// checksTable holds the winner, beside naive TTL, to every requirement and guard.
+func (t tuned) checksTable() page.Table {
+	table := page.Table{Columns: []page.Column{{Heading: "requirement"}, {Heading: t.Policy.Name}},
+		Notes: []string{"A requirement's value is the worst run's. A guard is a bound that tune adds where require is silent."}}
+	baseline := t.Baseline != nil && len(t.Baseline.Results) > 0
+	if baseline {
+		table.Columns = append(table.Columns, page.Column{Heading: "naive TTL"})
+	}
+	if len(t.Scenarios) > 1 {
+		table.Columns = append(table.Columns, page.Column{Heading: "scenario", Prose: true})
+	}
+	for i, result := range t.Winner.Results {
+		for j, check := range slices.Concat(result.Checks, result.Guards) {
+			row := []page.Cell{{Text: check.Text}, checkCell(check)}
+			if j >= len(result.Checks) {
+				row[0].Text += " (guard)"
+			}
+			if baseline {
+				cell := page.Cell{Text: noValue}
+				if others := slices.Concat(t.Baseline.Results[i].Checks, t.Baseline.Results[i].Guards); j < len(others) {
+					cell = checkCell(others[j])
+				}
+				row = append(row, cell)
+			}
+			if len(t.Scenarios) > 1 {
+				row = append(row, page.Cell{Text: result.Name})
+			}
+			table.Rows = append(table.Rows, row)
+		}
+	}
+	return table
+}
+
+const tooCostly = "too much work to simulate, as in a large stampede"
+
+func (t tuned) partsTable() page.Table {
+	table := page.Table{Title: "What each part buys", Columns: []page.Column{{Heading: "without"}, {Heading: t.Minimize.String()}, {Heading: "effect", Prose: true}}}
+	for i := range t.Without {
+		c := &t.Without[i]
+		effect := page.Cell{Text: "fails " + listed(Blockers(c))}
+		switch {
+		case len(c.Results) == 0:
+			effect.Text = tooCostly
+		case c.Passed && c.Cost > t.Winner.Cost && t.costText(c) != t.costText(&t.Winner):
+			effect.Text = "passes, but costs " + markup(float64(c.Cost/t.Winner.Cost))
+		case c.Passed && t.Minimize != metrics.Loads && loadsOf(c) > 1.01*loadsOf(&t.Winner):
+			effect.Text = "passes, but with " + change(loadsOf(&t.Winner), loadsOf(c)) + " loads"
+		case c.Passed:
+			effect.Text = strings.TrimSuffix("passes on these seeds, but "+c.Drawback, ", but ")
+		}
+		table.Rows = append(table.Rows, []page.Cell{{Text: c.Name}, {Text: t.costText(c)}, effect})
+	}
+	return table
+}
+
+func loadsOf(c *metrics.Contender) (loads float64) {
+	for _, result := range c.Results {
+		loads += result.Metrics.Mean(metrics.Loads)
+	}
+	return loads
+}
+
+// markup words a ratio of costs above 1.
+func markup(ratio float64) string {
+	if !metrics.Number(ratio).Finite() {
+		return "more"
+	}
+	return strings.Replace(change(1, ratio), "as many", "as much", 1)
+}
+
+func (t tuned) contendersTable() page.Table {
+	table := page.Table{Title: "The policy and its runners-up", Columns: []page.Column{
+		{Heading: "mechanisms"}, {Heading: t.Minimize.String()}, {Heading: "result", Prose: true}, {Heading: "settings", Prose: true},
+	}}
+	for i, c := range t.Contenders() {
+		result, settings := resultCell(c.Passed), settingsText(c.Policy.Settings)
+		switch {
+		case len(c.Results) == 0:
+			result, settings = page.Cell{Text: noValue}, strings.TrimSpace(settings+" ("+tooCostly+")")
+		case i == 0 && t.Passed:
+			result.Text = "chosen"
+		case c.Passed && c.Drawback != "":
+			result = page.Cell{Text: c.Drawback}
+		}
+		for _, class := range slices.Sorted(maps.Keys(c.Policy.Classes)) {
+			settings += "; for " + class + ": " + settingsText(c.Policy.Classes[class])
+		}
+		table.Rows = append(table.Rows, []page.Cell{{Text: c.Name}, {Text: t.costText(&c)}, result, {Text: text.Shorten(strings.TrimPrefix(settings, "; "), 2000)}})
+	}
+	return table
+}
+
+func (t tuned) records() [][]string {
+	sheet := newOutcomeSheet("role", "policy", "settings", "scenario")
+	add := func(role string, contenders ...metrics.Contender) {
+		for _, c := range contenders {
+			for _, result := range c.Results {
+				result.Checks = slices.Concat(result.Checks, result.Guards)
+				sheet.add(&result.Outcome, role, csvText(c.Name), csvText(settingsText(c.Policy.Settings)), csvText(result.Name))
+			}
+		}
+	}
+	if t.Passed {
+		add("chosen", t.Winner)
+	} else {
+		add("nearest", t.Winner)
+	}
+	add("without", t.Without...)
+	add("runner-up", t.RunnersUp...)
+	if t.Baseline != nil {
+		add("baseline", *t.Baseline)
+	}
+	return *sheet
+}
