@@ -187,7 +187,7 @@ func (t *tuner) afford(c *candidate) error {
 // depths returns the runs that decide in each stage: more where they are cheap,
 // and in the end at least twice as many as `check` will make.
 func depths(all []*scenarios.Scenario, work int) (few, many int) {
-	few, many = min(max(24/work, 2), 6), min(max(900/work, runsForRisk), 300)
+	few, many = min(max(16/work, 2), 6), min(max(400/work, runsForRisk), 300)
 	for _, s := range all {
 		many = max(many, 2*s.Runs)
 	}
