@@ -2,50 +2,11 @@ package report
 
 import (
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/stampede/stampede/internal/metrics"
 	"github.com/stampede/stampede/report/chart"
 	"github.com/stampede/stampede/report/page"
 )
-
-// tradeoffFigure plots every policy tried: its cost against the requirement that
-// the cost is paid for. A second panel magnifies those that cost about as much as the winner.
-func (t tuned) tradeoffFigure() page.Figure {
-	const near = 1.5
-	against := t.Search.Against
-	all, xs, ys := t.tradeoffPanel(math.Inf(1))
-	grid := chart.Grid{
-		X: chart.Axis{Label: against.Metric.Metric().Label + " in the worst run", Unit: against.Unit, Zoom: true, Log: chart.NeedsLog(xs...)},
-		Y: chart.Axis{Label: "Mean " + t.Minimize.String()}, Columns: 1, Height: 260, Panels: []chart.Panel{all},
-	}
-	if limit := near * float64(t.Winner.Cost); limit > 0 && slices.ContainsFunc(ys, func(y float64) bool { return y > 2*limit }) {
-		closeup, _, _ := t.tradeoffPanel(limit)
-		closeup.Title, all.Title = "Those that cost at most half as much again", "All policies"
-		grid.Height, grid.Panels = 170, []chart.Panel{closeup, all}
-	}
-	if len(t.Scenarios) > 1 {
-		grid.X.Label += " of " + t.Scenarios[t.Search.Scenario].Name
-	}
-	legend := []chart.Key{
-		{Label: "passed the runs it was given", Style: passedStyle, Marker: true},
-		{Label: "failed something", Style: failedStyle, Marker: true},
-		{Label: "finalist", Style: finalistStyle, Marker: true},
-	}
-	caption := "No requirement stands between the search and a cheaper policy."
-	if t.Search.Binding {
-		legend = append(legend, chart.Key{Label: against.Text, Style: boundStyle, Line: true})
-		caption = against.Text + " is the requirement that held the search back most."
-	}
-	return page.Figure{
-		Caption: caption + " Most policies were dropped after a run or two, so a dot below the circled one was lucky, or has more to build.",
-		Chart: &chart.Chart{
-			Name: tradeoffChart, Title: fmt.Sprintf("The trade-off: %s against %s", t.Minimize, against.Metric), Legend: legend, Body: grid,
-			Subtitle: fmt.Sprintf("A dot for each of %s; lower is cheaper.", counted(float64(len(t.Search.Tried)), "policy", "policies")),
-		},
-	}
-}
 
 var (
 	passedStyle   = chart.Style{Color: chart.Tint(chart.SeriesStyle(3).Color, 0.6)}
@@ -53,41 +14,63 @@ var (
 	finalistStyle = chart.Style{Color: chart.SeriesStyle(1).Color, Shape: chart.Diamond}
 )
 
-// tradeoffPanel plots the policies up to a cost, and returns their values too.
-func (t tuned) tradeoffPanel(limit float64) (panel chart.Panel, xs, ys []float64) {
-	shows := func(observed, cost metrics.Number) (chart.XY, bool) {
-		ok := float64(cost) <= limit && cost.Finite() && observed.Finite()
-		if ok {
+// tradeoffFigure plots the policies tried: their cost against the requirement
+// that it pays for. Far costlier ones are left out, or they would flatten the rest.
+func (t tuned) tradeoffFigure() page.Figure {
+	const costliest, mostDots = 2, 5000
+	against, limit := t.Search.Against, costliest*t.Winner.Cost
+	var xs, ys []float64
+	place := func(observed, cost metrics.Number) (at chart.XY, shown bool) {
+		if shown = cost.Finite() && observed.Finite() && (cost <= limit || limit == 0 || !limit.Finite()); shown {
 			xs, ys = append(xs, float64(observed)), append(ys, float64(cost))
 		}
-		return chart.XY{X: float64(observed), Y: float64(cost)}, ok
+		return chart.XY{X: float64(observed), Y: float64(cost)}, shown
 	}
 	passed, failed := chart.Dots{Style: passedStyle}, chart.Dots{Style: failedStyle}
-	for _, tried := range t.Search.Tried {
-		if at, ok := shows(tried.Observed, tried.Cost); ok && tried.Passed {
+	for _, tried := range t.Search.Tried[:min(len(t.Search.Tried), mostDots)] {
+		if at, shown := place(tried.Observed, tried.Cost); shown && tried.Passed {
 			passed.Points = append(passed.Points, at)
-		} else if ok {
+		} else if shown {
 			failed.Points = append(failed.Points, at)
 		}
 	}
-	var marks chart.Scatter
+	subtitle := fmt.Sprintf("A dot for each of %s; lower is cheaper.", counted(float64(len(xs)), "policy", "policies"))
+	if hidden := len(t.Search.Tried) - len(xs); hidden > 0 {
+		subtitle += fmt.Sprintf(" Left out are %d more, which cost over twice as much as the circled one or gave no value.", hidden)
+	}
+	cloud := chart.Cloud{Dots: []chart.Dots{failed, passed}}
 	for i, c := range t.Contenders() {
-		if at, ok := shows(c.Observed, c.Cost); ok {
-			mark := chart.Mark{XY: at, Label: c.Name, Style: finalistStyle, Ringed: i == 0}
-			if t.Baseline != nil && i == len(t.RunnersUp)+1 {
-				mark.Style = chart.Style{Color: chart.Ink, Shape: chart.Square}
-			} else if i > 0 && math.IsInf(limit, 1) && len(ys) > 0 && slices.Max(ys) > 3*float64(t.Winner.Cost) {
-				mark.Label = "" // the magnified panel names it
-			}
-			marks = append(marks, mark)
+		mark, shown := chart.Mark{Label: c.Name, Style: finalistStyle, Ringed: i == 0}, false
+		if i > len(t.RunnersUp) {
+			mark.Style = chart.Style{Color: chart.Ink, Shape: chart.Square}
+		}
+		if mark.XY, shown = place(c.Observed, c.Cost); shown {
+			cloud.Marks = append(cloud.Marks, mark)
 		}
 	}
-	panel = chart.Panel{Layers: []chart.Layer{failed, passed, marks}, Y: &chart.Axis{Unit: t.Minimize.Metric().Unit, Zoom: true, Log: chart.NeedsLog(ys...)}}
+
+	layers := []chart.Layer{cloud}
+	legend := []chart.Key{
+		{Label: "passed the runs it was given", Style: passedStyle, Marker: true},
+		{Label: "failed something", Style: failedStyle, Marker: true},
+		{Label: "finalist, on fresh seeds", Style: finalistStyle, Marker: true},
+	}
+	caption := "No requirement stood between the search and a cheaper policy."
 	if t.Search.Binding {
-		panel.Layers = slices.Insert(panel.Layers, 0, chart.Layer(chart.Moment{X: t.Search.Against.Bound, Style: boundStyle}))
+		layers, xs = []chart.Layer{chart.Moment{X: against.Bound, Style: boundStyle}, cloud}, append(xs, against.Bound)
+		legend = append(legend, chart.Key{Label: against.Text, Style: boundStyle, Line: true})
+		caption = against.Text + " is the requirement that held the search back most."
 	}
-	if panel.Y.Log {
-		panel.Note = "log scale"
+	x := chart.Axis{Label: "The worst run's " + gauge{id: against.Metric, unit: against.Unit}.label(), Unit: against.Unit, Zoom: true, Log: chart.NeedsLog(xs...)}
+	if len(t.Scenarios) > 1 {
+		x.Label += ", in " + t.Scenarios[t.Search.Scenario].Name
 	}
-	return panel, xs, ys
+	y := chart.Axis{Label: "Mean of " + t.Minimize.String(), Unit: t.Minimize.Metric().Unit, Zoom: true, Log: chart.NeedsLog(ys...)}
+	return page.Figure{
+		Caption: caption + " Most policies were dropped after a run or two, so a filled dot below the circled one was lucky, or has more to build.",
+		Chart: &chart.Chart{
+			Name: tradeoffChart, Title: fmt.Sprintf("The trade-off: %s against %s", t.Minimize, against.Metric), Subtitle: subtitle, Legend: legend,
+			Body: chart.Grid{X: x, Y: y, Height: 290, Panels: []chart.Panel{{Layers: layers}}},
+		},
+	}
 }

@@ -25,9 +25,11 @@ func (s Scatter) extend(x, y *extent) {
 	}
 }
 
-func (s Scatter) draw(f frame) {
+func (s Scatter) draw(f frame) { s.drawAmong(f, nil) }
+
+// drawAmong keeps names clear of what is already taken.
+func (s Scatter) drawAmong(f frame, taken []box) {
 	marks := slices.DeleteFunc(slices.Clone(s), func(m Mark) bool { return !drawable(m.X, m.Y) })
-	var taken []box
 	for _, m := range marks {
 		at := f.locate(m.X, m.Y)
 		if taken = append(taken, box{at.x, at.y, at.x, at.y}.grown(m.radius())); m.Ringed {

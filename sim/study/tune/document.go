@@ -117,7 +117,7 @@ func (t *tuner) drawback(c, winner *candidate) string {
 	case own.score-held.score > max(negligible, 2*t.noise(c, winner, t.depth)):
 		return "costs more"
 	case t.space.effort(c.point) > t.space.effort(winner.point):
-		return "takes more work"
+		return "is more to build"
 	}
 	return "is no better"
 }

@@ -57,7 +57,7 @@ func oldest(s *scenarios.Scenario, c *scenarios.Class) (age time.Duration, requi
 }
 
 // guardsFor returns the bounds that a scenario leaves unsaid. The yardstick is
-// the runs of naive TTL; there are none if it can neither fail nor be outdated.
+// the runs of naive TTL.
 func guardsFor(s *scenarios.Scenario, yardstick []metrics.Run) (guards []metrics.Requirement) {
 	classes := classNames(s)
 	// add guards each class that needs it, or the whole run at once if all do.
@@ -80,7 +80,10 @@ func guardsFor(s *scenarios.Scenario, yardstick []metrics.Run) (guards []metrics
 	}
 	noWorse := func(id metrics.ID) func(string) metrics.Requirement {
 		return func(class string) metrics.Requirement {
-			return atMost(class, id, metrics.Share, generously(observe(atMost(class, id, metrics.Share, 0), yardstick, classes)))
+			if bound := generously(observe(atMost(class, id, metrics.Share, 0), yardstick, classes)); bound > 0 {
+				return atMost(class, id, metrics.Share, bound)
+			}
+			return none(id)(class)
 		}
 	}
 

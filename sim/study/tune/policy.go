@@ -68,7 +68,7 @@ func (sp *space) policy(p point) metrics.Policy {
 	}
 	switch chosen := sp.at(p, trigger); chosen.mechanism {
 	case Grace:
-		settings["grace"] = sp.at(p, lead).value
+		settings["grace"] = sp.grace(p)
 	case XFetch:
 		settings["refresh"] = chosen.value
 	case FixedWindow, Linear, Periodic:
@@ -99,17 +99,34 @@ func (sp *space) policy(p point) metrics.Policy {
 	return policy
 }
 
-// ttl returns a class's TTL, shortened so that what outlives it stays within the age allowed.
-func (sp *space) ttl(p point, class int) level {
-	stretch := 1 + sp.at(p, staleIfError).size/100
-	if sp.at(p, trigger).mechanism == Grace {
-		stretch += sp.at(p, lead).size / 100
-	}
+// span returns the level of the time for which a class's entries are servable. It
+// is held down so that stale_if_error stays within the age allowed.
+func (sp *space) span(p point, class int) int {
 	levels, i := sp.dimensions[firstTTL+class].levels, p[firstTTL+class]
-	for i > 0 && levels[i].size*stretch > sp.classes[class].oldest.Seconds()*(1+1e-12) {
+	for i > 0 && levels[i].size*(1+sp.at(p, staleIfError).size/100) > sp.classes[class].oldest.Seconds()*(1+1e-12) {
 		i--
 	}
+	return i
+}
+
+// ttl returns a class's TTL: its span, less the part that is grace.
+func (sp *space) ttl(p point, class int) level {
+	levels, i := sp.dimensions[firstTTL+class].levels, sp.span(p, class)
+	if sp.at(p, trigger).mechanism == Grace {
+		for most := levels[i].size * (1 - sp.at(p, lead).size/100); i > 0 && levels[i].size > most*(1+1e-12); {
+			i--
+		}
+	}
 	return levels[i]
+}
+
+// grace is the most whole percent of the TTL that keeps every class within its span.
+func (sp *space) grace(p point) string {
+	ratio := math.Inf(1)
+	for class := range sp.classes {
+		ratio = min(ratio, sp.dimensions[firstTTL+class].levels[sp.span(p, class)].size/sp.ttl(p, class).size)
+	}
+	return percent(math.Floor(100*(ratio-1) + 1e-9))
 }
 
 // part is something that a policy could do without.
@@ -179,7 +196,9 @@ func (sp *space) oddness(p point) (oddness float64) {
 		l := sp.at(p, i)
 		if i >= firstTTL {
 			l = sp.ttl(p, i-firstTTL)
-		} else if i == lead && sp.at(p, trigger).mechanism != Grace {
+		} else if i == lead && sp.at(p, trigger).mechanism == Grace {
+			l.value = sp.grace(p)
+		} else if i == lead {
 			l.value = percent(100 - l.size)
 		}
 		if l.size != d.levels[d.usual].size {

@@ -117,28 +117,34 @@ func (t *tuner) switches(c *candidate) (points []point) {
 // slide moves along one ladder in steps that double while they help and halve
 // when they do not.
 func (t *tuner) slide(c *candidate, dimension int, r reach) *candidate {
+	// A miss of more than about a tenth calls for long steps.
+	const nearMiss, widestStart = 0.1, 16
 	d := t.space.dimensions[dimension]
 	if !d.graded || !t.space.on(c.point, dimension) {
 		return c
 	}
-	lowest, step, growing := 0, 1, r == narrow
+	// A lease only has to outlast a load, and is changed only to meet a requirement.
+	if t.complete(c); dimension == lease && t.stand(c, t.depth).sound() {
+		return c
+	}
+	lowest, step, growing := 0, 1, true
 	if d.optional {
 		lowest = 1
 	}
-	if t.complete(c); r == wide || !t.stand(c, t.depth).sound() {
-		step, growing = max(len(d.levels)/4, 1), false
+	if r == wide || t.stand(c, t.depth).violation > nearMiss {
+		step = min(max(len(d.levels)/4, 1), widestStart)
 	}
 	for step > 0 {
 		at := c.point[dimension]
-		if dimension >= firstTTL { // it may be held below its level by the age allowed
-			at = slices.Index(d.levels, t.space.ttl(c.point, dimension-firstTTL))
+		if dimension >= firstTTL {
+			at = t.space.span(c.point, dimension-firstTTL)
 		}
 		moved := t.race(c, c.point.with(dimension, max(at-step, lowest)), c.point.with(dimension, min(at+step, len(d.levels)-1)))
 		switch {
 		case moved == c:
 			step, growing = step/2, false
 		case growing:
-			step *= 2
+			step = min(2*step, len(d.levels)/2)
 		}
 		c = moved
 	}
@@ -225,9 +231,14 @@ func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
 			continue
 		}
 		t.complete(c)
-		// What a few runs chose is kept unless many show that it is not safe.
-		if i == 0 || !t.stand(c, t.depth).sound() {
+		// For the others, what a few runs chose is kept unless many show that it is not safe.
+		if i == 0 {
 			c = t.slideAll(c, narrow)
+		}
+		for dimension := range t.space.dimensions {
+			if !t.stand(c, t.depth).sound() {
+				c = t.slide(c, (dimension+firstTTL)%len(t.space.dimensions), narrow)
+			}
 		}
 		if i == 0 && !t.stand(c, t.depth).sound() {
 			c = t.climb(c, narrow)

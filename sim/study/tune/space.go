@@ -136,7 +136,7 @@ func newSpace(all []*scenarios.Scenario, allowed []Mechanism, objective metrics.
 		beta: ladder([]float64{0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 1.7, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10,
 			12, 15, 17, 20, 25, 30, 35, 40, 50, 60, 70, 80, 100, 120, 150, 200, 300, 500, 1000}, 1, number),
 		lock:        choice(level{"instance", 0, Singleflight}, level{"fleet", 0, Lease}),
-		lease:       ladder(roundSizes(slow.Seconds(), 200*slow.Seconds(), coarse), 5*slow.Seconds(), seconds),
+		lease:       ladder(roundSizes(2*slow.Seconds(), 200*slow.Seconds(), coarse), 8*slow.Seconds(), seconds),
 		onLoadError: choice(level{value: "retry"}),
 		jitter: ladder([]float64{1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 17, 20, 22, 25, 27, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90}, 10,
 			func(size float64) string { return "[-" + percent(size) + ", 0%]" }).switchable(Jitter),
@@ -171,6 +171,7 @@ func (sp *space) prune(all []*scenarios.Scenario, allowed []Mechanism, objective
 		some(func(s *scenarios.Scenario) bool { return bounds(s, waits...) || bounds(s, metrics.PeakWaiters) })
 	useful := map[Mechanism]bool{
 		Lease:        (sp.instances > 1 || !may(Singleflight)) && !some(func(s *scenarios.Scenario) bool { return s.Cache == scenarios.Local }),
+		Grace:        !may(FixedWindow), // in the model it is a window at the end of a longer TTL
 		FleetLimit:   sp.instances > 1 || !may(GlobalLimit),
 		StaleIfError: fails, Backoff: fails, ErrorCaching: fails,
 		NonBlockingMisses: waitsMatter || fails,

@@ -99,7 +99,7 @@ func (t *tuner) judge(c *candidate, runs [][]metrics.Run) (s standing) {
 		for _, guard := range site.guards {
 			check := checkGuard(guard, runs[i], site.classes)
 			s.violation += miss(guard, float64(check.Observed))
-			s.refuted = s.refuted || !check.Passed && guard.Unit != metrics.Share || !check.Passed && guard.Bound == 0
+			s.refuted = s.refuted || !check.Passed && guard.Unit != metrics.Share
 		}
 	}
 	// Among misses too, a mechanism has to earn its place.
