@@ -1,0 +1,135 @@
+package recorded
+
+import (
+	"errors"
+	"time"
+
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/workload/datafile"
+	"github.com/stampede/stampede/workload/trace"
+)
+
+// operation is one thing that a line does to one key.
+type operation struct {
+	at                 time.Duration
+	scope, key, client []byte
+	verb               verb
+	outcome            trace.Op
+	// latency and ttl are in seconds, and 0 if they are not known.
+	latency, ttl float64
+}
+
+// sighting is a time and where it was read.
+type sighting struct {
+	at   time.Duration
+	file string
+	line int
+}
+
+// collector turns one file's operations into events.
+type collector struct {
+	*input
+	sets setMeaning
+
+	previous time.Duration
+	// resolution divides every stamp so far; repeats counts those equal to the one before.
+	resolution time.Duration
+	repeats    int64
+	// setBack is the hour that local times lose in autumn; jumbled, that such a jump would prove nothing.
+	setBack time.Duration
+	jumbled bool
+}
+
+func (in *input) readRequests() error {
+	c := &collector{input: in, sets: in.sets, resolution: time.Second, previous: -units.Never / 2}
+	read := c.readFields
+	if in.report.Kind == Monitor {
+		read = c.readMonitor
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	if err := in.verdict(); err != nil {
+		return err
+	}
+	// Below a second, round times are taken at their word unless most requests share theirs.
+	const manyRepeats = 1000
+	spread := c.resolution
+	if in.spread != nil {
+		spread = *in.spread
+	} else if spread < time.Second && (c.repeats < manyRepeats || 2*c.repeats < in.report.Used) {
+		spread = 0
+	}
+	if spread > 0 {
+		in.notef("spread each request at random over the %s after its time", units.Seconds(spread.Seconds()))
+	}
+	in.Spread = max(in.Spread, spread)
+	in.builder.EndFile(spread)
+	return nil
+}
+
+// stamp counts a line that has data, by its time as written.
+func (c *collector) stamp(at time.Duration) {
+	c.report.Used++
+	if at == c.previous {
+		c.repeats++
+		return
+	}
+	if at < c.previous {
+		c.report.OutOfOrder++
+	}
+	for c.previous = at; c.resolution > 0 && at%c.resolution != 0; {
+		if c.resolution /= 10; c.resolution < time.Millisecond {
+			c.resolution = 0
+		}
+	}
+}
+
+// followClock allows for times without seconds, and for local times that go
+// back an hour, which would otherwise lay two hours of traffic on one.
+func (c *collector) followClock(clock *datafile.Clock, at time.Duration) time.Duration {
+	if c.report.Used == 0 && clock.Coarse {
+		c.resolution = time.Minute
+	} else if c.resolution == time.Minute && !clock.Coarse {
+		c.resolution = time.Second
+	}
+	if back := c.previous - c.setBack - at; clock.Local && back > time.Minute && !c.jumbled {
+		if c.jumbled = back > time.Hour || back < 55*time.Minute || !isSmallHours(at); !c.jumbled {
+			c.setBack += time.Hour
+			c.notef("took the jump back at line %d as the end of summer time", c.Line)
+		}
+	}
+	return at + c.setBack
+}
+
+// isSmallHours reports whether a local time is one that clocks are set back to.
+func isSmallHours(at time.Duration) bool { return at%units.Day < 4*time.Hour }
+
+func (c *collector) collect(o *operation) error {
+	key, err := c.builder.Keys.Number(o.scope, o.key)
+	if errors.Is(err, trace.ErrTooManyKeys) {
+		return c.Faultf(c.Line, "%w; cut the file, or merge keys with %s", err, c.Option("drop_query", ""))
+	}
+	if o.at < c.earliest.at {
+		c.earliest = sighting{o.at, c.Name, c.Line}
+	}
+	if o.at > c.latest.at {
+		c.latest.at, c.latest.file, c.latest.line = o.at, c.Name, c.Line
+	}
+	event := trace.NewEvent(o.at, key, o.outcome, o.latency)
+	if o.verb != get {
+		event = trace.NewEvent(o.at, key, trace.Write, 0)
+	}
+	if o.verb == set && c.sets == setsRefill {
+		event = trace.NewEvent(o.at, key, trace.Refill, 0)
+	} else if c.sets == setsInfer {
+		event = c.refills.classify(o, event)
+	}
+	if o.ttl > 0 && c.use == ForAnything {
+		err = c.builder.Add(trace.NewEvent(o.at, key, trace.Lifetime, o.ttl))
+	}
+	if err != nil || o.verb == other {
+		return err
+	}
+	return c.builder.Add(event)
+}

@@ -1,0 +1,141 @@
+package recorded
+
+import (
+	"bytes"
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stampede/stampede/workload/datafile"
+)
+
+// command is where a Redis command has its keys and its TTL.
+type command struct {
+	verb verb
+	// stride is the distance between keys, or 0 if the first argument is the only one.
+	stride int
+	// ttlUnit is that of the second argument, if it is a TTL; ttlOption says that EX or PX may follow.
+	ttlUnit   float64
+	ttlOption bool
+	flushes   bool
+}
+
+func commandOf(name string) command {
+	name = strings.ToLower(name)
+	return command{
+		verb:      verbs[name],
+		stride:    map[string]int{"mget": 1, "del": 1, "unlink": 1, "mset": 2, "msetnx": 2}[name],
+		ttlUnit:   map[string]float64{"setex": 1, "expire": 1, "psetex": 1e-3, "pexpire": 1e-3}[name],
+		ttlOption: name == "set" || name == "getex",
+		flushes:   name == "flushall" || name == "flushdb",
+	}
+}
+
+// readMonitor reads lines such as: 1700000000.123456 [0 127.0.0.1:50000] "GET" "key".
+func (c *collector) readMonitor() error {
+	c.sets = cmp.Or(c.sets, setsInfer)
+	clock, commands := datafile.Clock{Unit: time.Second}, map[string]command{}
+	var words [][]byte
+	flushes := int64(0)
+	for line := c.Next(); line != nil; line = c.Next() {
+		if line = bytes.TrimPrefix(line, []byte("+")); string(line) == "OK" {
+			continue
+		}
+		stamp, rest, _ := bytes.Cut(line, []byte(" ["))
+		database, rest, _ := bytes.Cut(rest, []byte(" "))
+		client, _, _ := bytes.Cut(rest, []byte(`] "`))
+		at, err := clock.Parse(stamp)
+		if words = splitQuoted(rest[min(len(client)+2, len(rest)):], words[:0]); err != nil || len(words) == 0 {
+			if err := c.bad(line, `it is not a time, a client and a quoted command`); err != nil {
+				return err
+			}
+			continue
+		}
+		cmd, known := commands[string(words[0])]
+		if !known {
+			if cmd = commandOf(string(words[0])); len(commands) < 1000 {
+				commands[string(words[0])] = cmd
+			}
+		}
+		arguments := words[1:]
+		o := operation{at: at, scope: database, client: client, verb: cmd.verb, ttl: cmd.ttl(arguments)}
+		if cmd.flushes {
+			flushes++
+		}
+		if len(arguments) == 0 || o.verb <= other && o.ttl == 0 {
+			c.report.Unrelated++
+			continue
+		}
+		c.stamp(at)
+		for i := 0; i < len(arguments); i += cmp.Or(cmd.stride, len(arguments)) {
+			o.key = unescape(arguments[i])
+			if err := c.collect(&o); err != nil {
+				return err
+			}
+		}
+	}
+	if flushes > 0 {
+		c.warnf("left out %s of the whole database; add a flush event for each", Counted(flushes, "wipe"))
+	}
+	return nil
+}
+
+// ttl returns the seconds that the arguments give a key, or 0.
+func (c command) ttl(arguments [][]byte) float64 {
+	amount := func(i int, unit float64) float64 {
+		n, _ := strconv.ParseUint(string(arguments[i]), 10, 40)
+		return float64(n) * unit
+	}
+	if c.ttlUnit > 0 && len(arguments) > 1 {
+		return amount(1, c.ttlUnit)
+	}
+	for i := len(arguments) - 2; c.ttlOption && i >= 1; i-- {
+		if bytes.EqualFold(arguments[i], []byte("ex")) {
+			return amount(i+1, 1)
+		} else if bytes.EqualFold(arguments[i], []byte("px")) {
+			return amount(i+1, 1e-3)
+		}
+	}
+	return 0
+}
+
+// splitQuoted appends the words of `"a" "b"`, still escaped. It returns none if the line is cut off.
+func splitQuoted(line []byte, words [][]byte) [][]byte {
+	for len(line) > 0 {
+		end := closingQuote(line[1:])
+		if line[0] != '"' || end < 0 {
+			return words[:0]
+		}
+		words, line = append(words, line[1:1+end]), bytes.TrimPrefix(line[2+end:], []byte(" "))
+	}
+	return words
+}
+
+// closingQuote finds the first quote that no backslash escapes, or returns -1.
+func closingQuote(s []byte) int {
+	for from := 0; ; {
+		next := bytes.IndexByte(s[from:], '"')
+		if next < 0 {
+			return -1
+		}
+		end, slashes := from+next, 0
+		for slashes < next && s[end-1-slashes] == '\\' {
+			slashes++
+		}
+		if slashes%2 == 0 {
+			return end
+		}
+		from = end + 1
+	}
+}
+
+// unescape undoes Redis's escapes, which Go's are a superset of.
+func unescape(word []byte) []byte {
+	if bytes.IndexByte(word, '\\') >= 0 {
+		if plain, err := strconv.Unquote(`"` + string(word) + `"`); err == nil {
+			return []byte(plain)
+		}
+	}
+	return word
+}

@@ -1,0 +1,233 @@
+package recorded
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/workload/datafile"
+)
+
+// Options settle what a file does not say of itself. The zero value suits ordinary files.
+type Options struct {
+	kind      Kind
+	columns   []string
+	logFormat *logPattern
+	fields    [roleCount]string
+	stamp     stampPlace
+	spread    *time.Duration
+	dropQuery bool
+	sets      setMeaning
+
+	timeUnit time.Duration
+	dates    datafile.DateOrder
+	decimal  datafile.Decimal
+	from, to bound
+
+	unit   datafile.Unit
+	column []string
+	values valueMeaning
+	metric string
+	labels map[string]string
+
+	// given is the settings as they were set.
+	given [][2]string
+}
+
+// stampPlace is the moment of a request that its time marks.
+type stampPlace string
+
+const (
+	atStart stampPlace = "start"
+	atEnd   stampPlace = "end"
+)
+
+// Setting is one option, by the name that both scenario keys and flags use.
+type Setting struct {
+	Name, Example, Help string
+	// Repeats says that it may be set several times, or to a list.
+	Repeats bool
+	// Switch says that it is true or false.
+	Switch bool
+
+	kinds []Kind
+	set   func(*Options, string) error
+}
+
+var (
+	fieldKinds   = []Kind{RequestTable, AccessLog, JSONLines, Twitter, Vegeta}
+	requestKinds = append(slices.Clip(fieldKinds), Monitor)
+	datedKinds   = append(slices.Clip(fieldKinds), SeriesTable)
+	timedKinds   = append(slices.Clip(requestKinds), SeriesTable, QueryRange)
+	tableKinds   = []Kind{RequestTable, SeriesTable, Samples}
+	allKinds     = append(slices.Clip(timedKinds), Samples, Histogram)
+)
+
+// Settings lists every option.
+var Settings = []Setting{
+	{Name: "kind", Example: "log", Help: "the file's format, if it is not recognised: " + text.Join(allKinds, "or"), kinds: allKinds,
+		set: func(o *Options, s string) error { return choose(&o.kind, s, allKinds...) }},
+	{Name: "columns", Example: "time,key,-,op", Help: "names for the columns by position, in place of a header", Repeats: true, kinds: tableKinds,
+		set: func(o *Options, s string) error { o.columns = append(o.columns, strings.Split(s, ",")...); return nil }},
+	{Name: "log_format", Example: "$msec $request_uri", Help: "the nginx log_format or Apache LogFormat that wrote the log", kinds: []Kind{AccessLog},
+		set: func(o *Options, s string) (err error) { o.logFormat, err = compileLogFormat(s); return err }},
+	fieldSetting(timeRole, "ts", "a request's time", SeriesTable),
+	fieldSetting(keyRole, "request.uri", "the cache key"),
+	fieldSetting(hostRole, "host", "the host, which keeps equal keys apart"),
+	fieldSetting(opRole, "method", "the operation or HTTP method"),
+	fieldSetting(cacheRole, "cache", "HIT or MISS"),
+	fieldSetting(loadRole, "upstream_time", "the backend's latency"),
+	fieldSetting(ttlRole, "ttl", "the TTL"),
+	{Name: "stamp", Example: "end", Help: "whether a line's time is the request's start or end", kinds: fieldKinds,
+		set: func(o *Options, s string) error { return choose(&o.stamp, s, atStart, atEnd) }},
+	{Name: "spread", Example: "1s", Help: "move each request later by a random time up to this; the default is the times' resolution", kinds: requestKinds,
+		set: func(o *Options, s string) error { d, err := units.ParseDuration(s); o.spread = &d; return err }},
+	{Name: "drop_query", Example: "true", Help: "leave out of a key everything from ? on", Switch: true, kinds: fieldKinds,
+		set: func(o *Options, s string) (err error) { o.dropQuery, err = units.ParseBool(s); return err }},
+	{Name: "sets", Example: "infer", Help: "whether a SET is a write, a refill after a miss, or to infer which", kinds: requestKinds,
+		set: func(o *Options, s string) error { return choose(&o.sets, s, setsWrite, setsRefill, setsInfer) }},
+	{Name: "from", Example: "10m", Help: "leave out what comes before this date and time, or this long after the start", kinds: timedKinds,
+		set: func(o *Options, s string) error { return o.from.parse(s) }},
+	{Name: "to", Example: "1h", Help: "leave out what comes from this moment on", kinds: timedKinds,
+		set: func(o *Options, s string) error { return o.to.parse(s) }},
+	{Name: "time_unit", Example: "ms", Help: "the unit of times that are plain numbers", kinds: datedKinds,
+		set: func(o *Options, s string) error {
+			unit, err := timeUnit(s)
+			o.timeUnit = units.Clamp(unit.Scale * 1e9)
+			return err
+		}},
+	{Name: "dates", Example: "dmy", Help: "dmy or mdy, for dates such as 01/02/2024", kinds: datedKinds,
+		set: func(o *Options, s string) error { return choose(&o.dates, s, datafile.DayFirst, datafile.MonthFirst) }},
+	{Name: "decimal", Example: "comma", Help: "point or comma, for numbers such as 1,234", kinds: append(slices.Clip(datedKinds), Samples), set: setDecimal},
+	{Name: "unit", Example: "ms", Help: "the unit of latencies that are plain numbers", kinds: append(slices.Clip(fieldKinds), Samples, Histogram),
+		set: func(o *Options, s string) (err error) { o.unit, err = timeUnit(s); return err }},
+	{Name: "column", Example: "2", Help: "the column of values, by name or position from 1; several rates, or all, are added", Repeats: true, kinds: []Kind{SeriesTable, Samples},
+		set: func(o *Options, s string) error { o.column = append(o.column, s); return nil }},
+	{Name: "values", Example: "count", Help: "what a series holds: a rate per second, a count per period or a running counter", kinds: []Kind{SeriesTable, QueryRange},
+		set: func(o *Options, s string) error { return choose(&o.values, s, rateValues, countValues, counterValues) }},
+	{Name: "metric", Example: "http_request_duration_seconds", Help: "the Prometheus metric", kinds: []Kind{Histogram, QueryRange},
+		set: func(o *Options, s string) error { o.metric = s; return nil }},
+	{Name: "labels", Example: "handler=/api", Help: "only the Prometheus series with these labels", Repeats: true, kinds: []Kind{Histogram, QueryRange}, set: setLabels},
+}
+
+func fieldSetting(r role, example, holds string, alsoFor ...Kind) Setting {
+	return Setting{Name: roles[r].setting, Example: example, Help: "the column or field with " + holds, kinds: slices.Concat(fieldKinds, alsoFor),
+		set: func(o *Options, s string) error { o.fields[r] = s; return nil }}
+}
+
+// Serves reports whether the setting applies to any kind of file with a use.
+func (s Setting) Serves(use Use) bool {
+	return slices.ContainsFunc(s.kinds, func(k Kind) bool { return k.serves(use) })
+}
+
+// Set applies a setting.
+func (o *Options) Set(s Setting, value string) error {
+	if value = strings.TrimSpace(value); value == "" {
+		return fmt.Errorf("has no value; write one such as %s", s.Example)
+	}
+	o.given = append(slices.Clip(o.given), [2]string{s.Name, value})
+	return s.set(o, value)
+}
+
+// String is equal for options that were set alike.
+func (o *Options) String() string {
+	given := slices.Clone(o.given)
+	slices.SortStableFunc(given, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	return fmt.Sprintf("%q", given)
+}
+
+// unused returns a setting that was given and applies to none of the kinds.
+func (o *Options) unused(kinds []Kind) (name string, found bool) {
+	for _, s := range Settings {
+		given := slices.ContainsFunc(o.given, func(g [2]string) bool { return g[0] == s.Name })
+		if given && !slices.ContainsFunc(kinds, func(k Kind) bool { return slices.Contains(s.kinds, k) }) {
+			return s.Name, true
+		}
+	}
+	return "", false
+}
+
+func choose[T ~string](into *T, typed string, choices ...T) error {
+	var ok bool
+	if *into, ok = text.Find(typed, choices); !ok {
+		return fmt.Errorf("unknown value %s; %s", text.Quote(typed), text.Suggest(typed, choices))
+	}
+	return nil
+}
+
+func timeUnit(s string) (datafile.Unit, error) {
+	unit, _ := datafile.ParseUnit(s)
+	if unit.Dimension != datafile.Seconds {
+		return unit, fmt.Errorf("%s is not a unit of time; use ns, us, ms, s, min, h or d", text.Quote(s))
+	}
+	return unit, nil
+}
+
+func setDecimal(o *Options, s string) error {
+	var mark string
+	err := choose(&mark, s, "point", "comma")
+	o.decimal = map[string]datafile.Decimal{"point": datafile.Point, "comma": datafile.Comma}[mark]
+	return err
+}
+
+var labelPair = regexp.MustCompile(`^\s*([\w.]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^",~][^,]*|)\s*(?:,|$)`)
+
+func setLabels(o *Options, s string) error {
+	if inner, braced := strings.CutPrefix(s, "{"); braced {
+		s = strings.TrimSuffix(inner, "}")
+	}
+	if o.labels == nil {
+		o.labels = map[string]string{}
+	}
+	for s != "" {
+		pair := labelPair.FindStringSubmatch(s)
+		if pair == nil {
+			return errors.New("write exact labels as name=value, with commas between them")
+		}
+		value, err := strconv.Unquote(pair[2])
+		if err != nil {
+			value = strings.TrimSpace(pair[2])
+		}
+		o.labels[pair[1]], s = value, s[len(pair[0]):]
+	}
+	return nil
+}
+
+// bound is one end of a time range.
+type bound struct {
+	at time.Duration
+	// relative says that at counts from the data's start.
+	given, relative bool
+}
+
+func (b *bound) parse(s string) (err error) {
+	if datafile.IsTime([]byte(s)) && len(s) >= len("2006-1-2") && s[2] != ':' {
+		b.at, err = new(datafile.Clock).Parse([]byte(s))
+	} else if b.at, err = units.ParseDuration(s); err != nil {
+		return fmt.Errorf("%s is neither a time from the start, such as 10m, nor a date and time, such as 2024-10-27T14:00:00Z", text.Quote(s))
+	} else {
+		b.relative = true
+	}
+	b.given = true
+	return err
+}
+
+// window returns the chosen range for data that begins at start.
+func (o *Options) window(start time.Duration) (from, to time.Duration) {
+	resolve := func(b bound, otherwise time.Duration) time.Duration {
+		switch {
+		case !b.given:
+			return otherwise
+		case b.relative:
+			return start + b.at
+		}
+		return b.at
+	}
+	return resolve(o.from, -units.Never), resolve(o.to, units.Never)
+}

@@ -1,0 +1,224 @@
+// Package recorded reads the files that real systems write: traces and logs of
+// requests, rates over time, and latencies. It recognises a file's kind from its
+// first lines and, where a file could mean two things, names the option that
+// settles it.
+package recorded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/workload/datafile"
+	"github.com/stampede/stampede/workload/trace"
+)
+
+// Use is what files are read for.
+type Use uint8
+
+// The uses.
+const (
+	ForAnything Use = iota
+	ForReplay
+	ForRate
+	ForLatency
+)
+
+// Data is what files hold. Each part is nil unless some file gave it.
+type Data struct {
+	Trace   *trace.Recording
+	Series  *Series
+	Latency *Latency
+	// Spread is the coarsest resolution of the trace's times.
+	Spread time.Duration
+	// TimesCallers says that the trace's only latencies are whole requests, not loads.
+	TimesCallers bool
+	Reports      []*Report
+}
+
+// reader is one call of Read.
+type reader struct {
+	Data
+	Options
+	ctx context.Context
+	use Use
+	// several says that there is more than one file, so an option may be meant for another.
+	several bool
+
+	builder *trace.Builder
+	refills refills
+	// earliest and latest are the extreme times of all requests.
+	earliest, latest sighting
+	samples          sampleSet
+}
+
+// Read reads files for a use. Requests from several files share one clock, and
+// samples are pooled. A fault in a file or an option is a *datafile.Error.
+func Read(ctx context.Context, env datafile.Env, paths []string, use Use, options Options) (*Data, error) {
+	r := &reader{Options: options, ctx: ctx, use: use, several: len(paths) > 1, builder: trace.NewBuilder()}
+	r.earliest.at, r.latest.at = units.Never, -units.Never
+	if err := r.readAll(env, paths); err != nil {
+		r.builder.Discard()
+		return nil, err
+	}
+	data := r.Data
+	return &data, nil
+}
+
+func (r *reader) readAll(env datafile.Env, paths []string) error {
+	var kinds []Kind
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			return &datafile.Error{File: path, Err: errors.New("is named twice, which would double its traffic; name it once")}
+		}
+		if err := r.readFile(env, path); err != nil {
+			return err
+		}
+		kinds = append(kinds, r.Reports[i].Kind)
+	}
+	if name, found := r.unused(kinds); found {
+		return r.faultf("%s does not apply to %s; remove it", env.Option(name, ""), kinds[0].Describe())
+	}
+	if len(r.samples) > 0 {
+		r.Latency = r.samples.latency()
+	}
+	if !slices.ContainsFunc(kinds, Kind.holdsRequests) {
+		return nil
+	}
+	if err := r.finishTrace(env); err != nil || r.use != ForLatency || r.Latency != nil {
+		return err
+	}
+	defer r.Trace.Close()
+	var err error
+	if r.Latency, err = latencyOfTrace(r.ctx, r.Trace); err == nil && r.Latency == nil {
+		err = r.faultf("no request has a latency with a known unit; name its field with %s, and its unit with %s",
+			env.Option("latency_field", "NAME"), env.Option("unit", "ms"))
+	}
+	return err
+}
+
+func (r *reader) readFile(env datafile.Env, path string) error {
+	f, err := datafile.Open(r.ctx, path, env)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	in := &input{File: f, reader: r, report: &Report{File: f.Name}}
+	r.Reports = append(r.Reports, in.report)
+	kind, err := in.detect()
+	if in.report.Kind = kind; err != nil {
+		return err
+	}
+	switch {
+	case !kind.serves(r.use):
+		return f.Faultf(0, "is %s, which cannot give %s; %s", kind.Describe(),
+			[...]string{ForReplay: "requests", ForRate: "a rate", ForLatency: "a latency"}[r.use], kind.properUse())
+	case kind.holdsRequests():
+		return in.readRequests()
+	case kind.serves(ForRate) && r.Series != nil:
+		return f.Faultf(0, "is a second time series; give one, with the sum of the traffic")
+	case kind == SeriesTable:
+		return in.readSeriesTable()
+	case kind == QueryRange:
+		return in.readQueryRange()
+	case r.Latency != nil || kind == Histogram && len(r.samples) > 0:
+		return f.Faultf(0, "cannot be combined with the latencies in the file before; give one histogram, or only samples")
+	case kind == Histogram:
+		return in.readHistogram()
+	}
+	return in.readSamples()
+}
+
+func (r *reader) finishTrace(env datafile.Env) (err error) {
+	if r.latest.at > r.earliest.at && r.latest.at-r.earliest.at > units.MaxDuration && !r.from.given && !r.to.given {
+		return &datafile.Error{File: r.earliest.file, Line: r.earliest.line, Err: fmt.Errorf(
+			"this request is over ten years before that at %s:%d; remove the wrong one, or give the times' unit, as in %s",
+			r.latest.file, r.latest.line, env.Option("time_unit", "ms"))}
+	}
+	from, to := r.window(r.earliest.at)
+	if r.Trace, err = r.builder.Finish(r.ctx, from, to, env.Progress); err != nil {
+		return err
+	}
+	switch {
+	case r.Trace.Total == 0 && (r.from.given || r.to.given):
+		return r.emptyRange(env, r.earliest.at, r.latest.at)
+	case r.Trace.Total == 0:
+		return r.faultf("has writes but no reads; to take every line as a read, give %s", env.Option("op_field", "none"))
+	case r.Trace.Span > units.MaxDuration:
+		return r.faultf("the range is longer than the limit of ten years; narrow it")
+	}
+	return nil
+}
+
+func (r *reader) emptyRange(env datafile.Env, first, last time.Duration) error {
+	return r.faultf("nothing lies between %s and %s; the data starts at %s and lasts %s", env.Option("from", ""), env.Option("to", ""),
+		time.Unix(0, int64(first)).UTC().Format(time.RFC3339), units.Seconds((last - first).Seconds()))
+}
+
+// faultf is a fault of all the files together.
+func (r *reader) faultf(format string, args ...any) error {
+	names := make([]string, len(r.Reports))
+	for i, report := range r.Reports {
+		names[i] = report.File
+	}
+	return &datafile.Error{File: text.Shorten(strings.Join(names, ", "), 300), Err: fmt.Errorf(format, args...)}
+}
+
+// input is one file being read.
+type input struct {
+	*datafile.File
+	*reader
+	report *Report
+	// table is set for delimited text.
+	table *datafile.Table
+}
+
+// newClock returns a clock for a column of times, of which cells is a sample.
+func (in *input) newClock(name string, cells [][]byte) *datafile.Clock {
+	clock := &datafile.Clock{Unit: in.timeUnit, Order: in.dates}
+	// nginx's $msec counts seconds.
+	if unit := datafile.UnitInName(name); clock.Unit == 0 && unit.Dimension == datafile.Seconds && fold(name) != "msec" && unit.Scale != units.Day.Seconds() {
+		clock.Unit = units.Clamp(unit.Scale * 1e9)
+	}
+	if clock.Unit == 0 && len(cells) > 2 { // so that one wrong first line does not decide
+		trial := datafile.Clock{}
+		if _, err := trial.Parse(cells[len(cells)/2]); err == nil {
+			clock.Unit = trial.Unit
+		}
+	}
+	clock.Learn(cells)
+	return clock
+}
+
+// badTime counts a time that cannot be read, or fails if no time in the file can be trusted.
+func (in *input) badTime(line []byte, err error) error {
+	switch {
+	case errors.Is(err, datafile.ErrDateOrder):
+		return in.Faultf(in.Line, "%w; give %s or %s", err, in.Option("dates", "dmy"), in.Option("dates", "mdy"))
+	case errors.Is(err, datafile.ErrRounded):
+		return in.Faultf(in.Line, "%w", err)
+	}
+	return in.bad(line, "its time is neither a number nor a date and time")
+}
+
+// decimalOf returns the decimal mark of a column, of which cells is a sample.
+func (in *input) decimalOf(cells [][]byte) (datafile.Decimal, error) {
+	if in.decimal != 0 {
+		return in.decimal, nil
+	}
+	mark, sure := datafile.DecimalOf(cells)
+	// Where commas separate cells, decimal commas are all but unknown.
+	if !sure && in.table != nil && in.table.Separator != ',' {
+		return 0, in.Faultf(0, "a comma in its numbers could mark thousands or decimals; give %s if 1,234 is over a thousand, or else %s",
+			in.Option("decimal", "point"), in.Option("decimal", "comma"))
+	}
+	return mark, nil
+}
+
+// CallersCaveat is what to tell a user whose latency comes from data that TimesCallers.
+const CallersCaveat = "its latencies are those of whole requests; if a cache answered some of them, loads take longer than this"

@@ -1,0 +1,83 @@
+package trace
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+)
+
+// chunkEvents is how many events are held, sorted and written at a time.
+const chunkEvents = 1 << 16
+
+// spool is a sequence of events: in memory while it fits one chunk, and beyond
+// that in a temporary file that the system removes when the process ends.
+type spool struct {
+	file *os.File
+	// written events are in the file, and tail follows them.
+	written int64
+	tail    []Event
+}
+
+func (s *spool) len() int64 { return s.written + int64(len(s.tail)) }
+
+func (s *spool) add(e Event) error {
+	if s.tail = append(s.tail, e); len(s.tail) < chunkEvents {
+		return nil
+	}
+	return s.flush()
+}
+
+func (s *spool) flush() (err error) {
+	if s.file == nil {
+		if s.file, err = scratchFile(); err != nil {
+			return spoolFault(err)
+		}
+	}
+	_, err = s.file.WriteAt(bytesOf(s.tail), s.written*eventSize)
+	s.written, s.tail = s.len(), s.tail[:0]
+	return spoolFault(err)
+}
+
+// read returns as many events from a position on as fit the buffer, or fewer.
+// The caller must not change them unless it owns the spool.
+func (s *spool) read(from int64, buffer []Event) ([]Event, error) {
+	if from >= s.written {
+		rest := s.tail[from-s.written:]
+		return rest[:min(len(rest), len(buffer))], nil
+	}
+	buffer = buffer[:min(int64(len(buffer)), s.written-from)]
+	_, err := s.file.ReadAt(bytesOf(buffer), from*eventSize)
+	return buffer, spoolFault(err)
+}
+
+// overwrite replaces events that are all in the file, or all in the tail.
+func (s *spool) overwrite(from int64, events []Event) error {
+	if from >= s.written {
+		copy(s.tail[from-s.written:], events)
+		return nil
+	}
+	_, err := s.file.WriteAt(bytesOf(events), from*eventSize)
+	return spoolFault(err)
+}
+
+func (s *spool) close() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
+
+const eventSize = int64(unsafe.Sizeof(Event{}))
+
+// bytesOf views events as bytes. They hold no pointers and only this process
+// reads them back, so they need no encoding.
+func bytesOf(events []Event) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(events))), int64(len(events))*eventSize)
+}
+
+func spoolFault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot keep the trace in %s, where it needs up to %d bytes a request; point TMPDIR (TMP on Windows) at a disk with room: %w",
+		os.TempDir(), 2*eventSize, err)
+}
