@@ -67,6 +67,7 @@ compares the defences on your own traffic, before you roll one out.`,
 		newHeadroomCommand(),
 
 		newInitCommand(),
+		newFitCommand(),
 		newListCommand(),
 		newShowCommand(),
 		newValidateCommand(),

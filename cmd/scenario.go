@@ -39,6 +39,9 @@ func (f *scenarioFlags) open(command *cobra.Command, name string) (*scenarios.Do
 		}
 		return scenarios.Open(name)
 	})
+	if err == nil {
+		document = document.WithFiles(command.Context(), dataEnv(command))
+	}
 	if err == nil && command.Flags().Changed("strategies") {
 		document, err = document.Select("--strategies", f.strategies)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stampede/stampede/internal/metrics"
 	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/workload"
+	"github.com/stampede/stampede/workload/recorded"
 )
 
 // FormatVersion is the version of the scenario format.
@@ -27,6 +28,8 @@ type builder struct {
 	policy     strategyDraft
 	require    []placed[metrics.Requirement]
 	rateSteps  int
+	traces     []tracedFile
+	series     []placed[*recorded.Series]
 }
 
 var fileForm = object(builder{Scenario: Scenario{Seed: 1, Runs: 10, Instances: 1, Cache: Shared, Start: Steady}},
@@ -34,7 +37,7 @@ var fileForm = object(builder{Scenario: Scenario{Seed: 1, Runs: 10, Instances: 1
 	key("version", "The version of the scenario format.", versionForm, func(b *builder) *int { return &b.version }),
 	key("name", "The title of reports. The default is the file's name.", name, func(b *builder) *string { return &b.Name }),
 	key("description", "What the scenario is about, shown in reports.", textOf(MaxDescriptionLength), func(b *builder) *string { return &b.Description }),
-	key("duration", "How long requests keep coming.", positiveDuration, func(b *builder) *time.Duration { return &b.Duration }),
+	key("duration", "How long requests keep coming. The default is the length of a trace, or of a rate's file.", positiveDuration, func(b *builder) *time.Duration { return &b.Duration }),
 	key("seed", "Fixes every random draw.", scalarOf("1", parseSeed), func(b *builder) *workload.Seed { return &b.Seed }),
 	key("runs", "Independent repetitions, which give the intervals.", count(1, MaxRuns), func(b *builder) *int { return &b.Runs }),
 	key("instances", "Application processes; each request goes to one at random.", count(1, MaxInstances), func(b *builder) *int { return &b.Instances }),
@@ -73,7 +76,11 @@ func (d *Document) Build() (*Scenario, error) {
 	if b.root, b.document = d.root, d; b.Name == "" {
 		b.Name = d.name
 	}
-	for _, step := range []func() error{b.checkDuration, b.buildClasses, b.buildEvents, b.buildStrategies, b.buildRequirements} {
+	steps := []func() error{
+		b.checkClasses, b.readTraces, b.buildClasses, b.buildRecordedRates, b.settleDuration, b.buildRates,
+		b.playTraces, b.buildEvents, b.paceTraces, b.buildStrategies, b.buildRequirements,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}

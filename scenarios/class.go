@@ -20,6 +20,7 @@ type classDraft struct {
 	zipf    float64
 	rate    rateSource
 	latency latencySource
+	trace   fileInput
 }
 
 var classForm = object(classDraft{Class: Class{Name: "default", Traffic: workload.Traffic{Spacing: workload.Poisson}, OnWrite: Invalidate}, keys: 1, zipf: 1},
@@ -28,6 +29,7 @@ var classForm = object(classDraft{Class: Class{Name: "default", Traffic: workloa
 	key("arrivals", "Whether requests come at random or evenly spaced.", choice(workload.Poisson, workload.Even), func(c *classDraft) *workload.Spacing { return &c.Spacing }),
 	key("users", "A closed loop in place of a rate: this many users each wait for an answer, think, and ask again.", count(1, MaxCrowd), func(c *classDraft) *int { return &c.Users }),
 	key("think", "The mean time that a user thinks.", positiveDuration, func(c *classDraft) *time.Duration { return &c.Think }),
+	key("trace", "Recorded requests in place of a rate.", traceForm, func(c *classDraft) *fileInput { return &c.trace }),
 	key("keys", "How many keys there are.", count(1, MaxEntries), func(c *classDraft) *int { return &c.keys }),
 	key("zipf", "The key of rank r has weight 1/r^zipf; 0 is uniform.", convert(scalarOf("1.0", units.ParseNumber), atMost(MaxZipf)), func(c *classDraft) *float64 { return &c.zipf }),
 	key("ttl", "An entry's lifetime, and the age from which an answer counts as stale.", positiveDuration, func(c *classDraft) *time.Duration { return &c.TTL }).needed(),
@@ -40,6 +42,14 @@ var classForm = object(classDraft{Class: Class{Name: "default", Traffic: workloa
 // settings of another.
 func checkTraffic(n *node) error {
 	has := func(key string) bool { return n.child(key) != nil }
+	if has("trace") {
+		for _, key := range []string{"rate", "users", "think", "arrivals", "keys", "zipf", "writes"} {
+			if has(key) {
+				return n.at(key).fault(fmt.Errorf("a trace brings its own requests, keys and writes; remove %s (for more traffic, give the trace a scale)", key))
+			}
+		}
+		return nil
+	}
 	switch {
 	case has("rate") && has("users"):
 		return n.at("users").fault(errors.New("a closed loop sets its own rate; keep rate or users"))
@@ -51,19 +61,26 @@ func checkTraffic(n *node) error {
 	return cmp.Or(onlyWith(n, "users", "think"), onlyWith(n, "rate", "arrivals"))
 }
 
-func (b *builder) buildClasses() error {
+// checkClasses finds what it can before any large file is read.
+func (b *builder) checkClasses() error {
 	if len(b.classes) == 0 {
 		return b.root.at("workload").fault(errors.New("has no classes; `stampede init` prints an example"))
 	}
+	for _, draft := range b.classes {
+		if err := checkTraffic(draft.node); err != nil {
+			return err
+		}
+		if len(b.classes) > 1 && draft.node.child("name") == nil {
+			return draft.node.fault(missing("name", name.schema))
+		}
+	}
+	return nil
+}
+
+func (b *builder) buildClasses() error {
 	entries := 0
 	for i, draft := range b.classes {
 		c, n := draft.value.Class, draft.node
-		if err := checkTraffic(n); err != nil {
-			return err
-		}
-		if len(b.classes) > 1 && n.child("name") == nil {
-			return n.fault(missing("name", name.schema))
-		}
 		if _, err := b.classIndex(c.Name); err == nil {
 			return n.at("name").fault(fmt.Errorf("two classes are called %s; rename one", text.Quote(c.Name)))
 		}
@@ -75,18 +92,30 @@ func (b *builder) buildClasses() error {
 		if c.Latency, err = draft.value.latency(b); err != nil {
 			return err
 		}
-		if draft.value.rate != nil {
-			if c.Rate, err = draft.value.rate(b); err != nil {
-				return err
-			}
-			if b.rateSteps += c.Rate.Len(); b.rateSteps > MaxRateSteps {
-				return n.at("rate").fault(tooManySteps())
-			}
-		}
 		c.Class, c.Popularity = i, workload.Zipf(draft.value.keys, draft.value.zipf)
 		c.Typical = workload.TypicalOf(c.Latency)
 		c.LatencyText = strings.TrimSuffix(strings.TrimPrefix(n.child("latency").flow(), "{"), "}")
 		b.Classes = append(b.Classes, c)
+	}
+	return nil
+}
+
+// buildRecordedRates builds the rates that come from files, which may set the duration.
+func (b *builder) buildRecordedRates() error { return b.buildRatesIf(true) }
+
+// buildRates builds the others, which may need it.
+func (b *builder) buildRates() error { return b.buildRatesIf(false) }
+
+func (b *builder) buildRatesIf(fromFile bool) (err error) {
+	for i, draft := range b.classes {
+		if n := draft.node.child("rate"); n != nil && hasKey("file")(n) == fromFile {
+			if b.Classes[i].Rate, err = draft.value.rate(b); err != nil {
+				return err
+			}
+			if b.rateSteps += b.Classes[i].Rate.Len(); b.rateSteps > MaxRateSteps {
+				return n.fault(tooManySteps())
+			}
+		}
 	}
 	return nil
 }

@@ -34,14 +34,14 @@ func (s *Scenario) ReadStrategy(source string) (Strategy, error) {
 	return b.buildStrategy(draft, n)
 }
 
-// Scaled returns the scenario at a multiple of its traffic: rates, closed loops'
+// Scaled returns the scenario at a multiple of its traffic: rates, traces, closed loops'
 // users and bursts, the last two rounded up. Writes stay as they are. The error
 // says which limit the multiple would pass.
 func (s *Scenario) Scaled(multiple float64) (*Scenario, error) {
-	if s.Trace != nil {
-		return nil, errors.New("a trace cannot be scaled")
-	}
 	scaled, largest := *s, 0
+	if err := scaled.scaleTrace(func(int) *workload.Curve { return workload.Constant(multiple) }); err != nil {
+		return nil, err
+	}
 	grow := func(crowd *int) {
 		*crowd = int(min(math.Ceil(float64(*crowd)*multiple-1e-9), MaxCrowd+1))
 		largest = max(largest, *crowd)

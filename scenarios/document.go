@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/stampede/stampede/internal/text"
+	"github.com/stampede/stampede/workload/datafile"
 )
 
 // Document is a scenario as written, with any overrides. It never changes:
@@ -23,7 +25,8 @@ type Document struct {
 	// name stands in for a missing `name`.
 	name string
 	// dir is what paths in the scenario are relative to.
-	dir string
+	dir   string
+	files *dataFiles
 }
 
 // Open reads a scenario file or, if there is none of that name, a built-in scenario.
@@ -68,7 +71,10 @@ func Read(path string, r io.Reader) (*Document, error) {
 	case root.shape != mapping:
 		return nil, root.fault(errors.New("a scenario is a mapping of keys such as duration and workload; `stampede init` prints one"))
 	}
-	return &Document{root: root, name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), dir: filepath.Dir(path)}, nil
+	return &Document{
+		root: root, name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), dir: filepath.Dir(path),
+		files: newDataFiles(context.Background(), datafile.Env{}),
+	}, nil
 }
 
 // Sets reports whether the document gives a top-level key, as against leaving the default.

@@ -36,7 +36,7 @@ func latencyRef() form[latencySource] {
 func latencyForm() form[latencySource] {
 	fixed := convert(duration, func(d time.Duration, _ *node) (latencySource, error) { return ready(workload.Fixed(d)), nil })
 	mix := convert(listOf(mixturePartForm(), maxLatencyParts), mixture)
-	return either("a time such as 800ms, {p50: 100ms, p99: 4s}, {exponential: 200ms}, {uniform: [100ms, 300ms]} or {mix: […]}",
+	return either("a time such as 800ms, {p50: 100ms, p99: 4s}, {exponential: 200ms}, {uniform: [100ms, 300ms]}, {mix: […]} or {file: samples.csv}",
 		alternative[latencySource]{isShape(scalar), fixed},
 		alternative[latencySource]{isShape(list), mix},
 		keyedLatency("exponential", "The mean of an exponential distribution.",
@@ -48,6 +48,7 @@ func latencyForm() form[latencySource] {
 				return ready(workload.Uniform{Low: ends[0], High: ends[1]}), nil
 			})),
 		keyedLatency("mix", "Weighted parts, such as a fast path and a slow one.", mix),
+		alternative[latencySource]{hasKey("file"), latencyFileForm()},
 		alternative[latencySource]{hasPercentile, percentilesForm()},
 	)
 }
@@ -57,7 +58,9 @@ type cappedLatency struct {
 	max    time.Duration
 }
 
-var maxField = key("max", "No load takes longer than this on an idle backend.", positiveDuration,
+const maxMeaning = "No load takes longer than this on an idle backend."
+
+var maxField = key("max", maxMeaning, positiveDuration,
 	func(c *cappedLatency) *time.Duration { return &c.max })
 
 func (c cappedLatency) apply(*node) (latencySource, error) {

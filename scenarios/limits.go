@@ -13,6 +13,9 @@ const (
 	MaxClasses    = 100
 	MaxStrategies = 100
 	MaxEvents     = 1000
+	// MaxFiles bounds the files of one input, and MaxPatterns a class's match.
+	MaxFiles    = 1000
+	MaxPatterns = 100
 	// MaxRateSteps bounds the steps that stages, ramps and waves are cut into.
 	MaxRateSteps = 2_000_000
 	// MaxCrowd bounds a burst, a closed loop's users, and the backend's capacity and queue.

@@ -12,10 +12,11 @@ import (
 // A rateSource makes a rate once the rest of the scenario is known.
 type rateSource func(b *builder) (*workload.Curve, error)
 
-var rateForm = either("a rate such as 2000/s, stages such as [{at: 0s, rate: 100/s}, …], or {daily: [100/s, 2k/s]}",
+var rateForm = either("a rate such as 2000/s, stages such as [{at: 0s, rate: 100/s}, …], {daily: [100/s, 2k/s]} or {file: rates.csv}",
 	alternative[rateSource]{isShape(scalar), convert(rate, constantRate)},
 	alternative[rateSource]{isShape(list), convert(listOf(withPlace(stageForm), MaxValues), stagedRate)},
 	alternative[rateSource]{hasKey("daily"), convert(waveForm, waveRate)},
+	alternative[rateSource]{hasKey("file"), rateFileForm},
 )
 
 func constantRate(perSecond float64, _ *node) (rateSource, error) {

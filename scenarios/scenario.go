@@ -14,6 +14,7 @@ import (
 	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/strategies"
 	"github.com/stampede/stampede/workload"
+	"github.com/stampede/stampede/workload/trace"
 )
 
 // Scenario is a checked and resolved scenario. Runs share it and only read it.
@@ -38,6 +39,8 @@ type Scenario struct {
 	Warnings []string
 
 	document *Document
+	// player is Trace, with what scales it.
+	player *trace.Player
 }
 
 // Cache says whether instances share one cache.
