@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,6 +30,9 @@ var (
 	ErrRounded   = errors.New("the times were rounded to a few digits, as a spreadsheet does to long numbers; export the file again without opening it")
 )
 
+// longestTime bounds the bytes of a time.
+const longestTime = 80
+
 // Clock reads the times in one column, as time since 1970 or since whatever
 // moment the file counts from. Times without a zone are taken as UTC.
 type Clock struct {
@@ -51,6 +55,22 @@ type Clock struct {
 func IsTime(cell []byte) bool {
 	_, err := new(Clock).parseDate(cell)
 	return err == nil && !IsNumber(cell)
+}
+
+// MaybeSerialDates reports whether cells could all be a spreadsheet's dates in
+// this half century, which count days.
+func MaybeSerialDates(cells [][]byte) bool {
+	const year2000, year2050 = 36526, 54789
+	numbers := 0
+	for _, cell := range cells {
+		whole, _, ok := fixedPoint(bytes.Replace(cell, []byte(","), []byte("."), 1), '.')
+		if ok && (whole < year2000 || whole > year2050) {
+			return false
+		} else if ok {
+			numbers++
+		}
+	}
+	return 2*numbers > len(cells)
 }
 
 // Learn settles the order of day and month from later cells, before any is parsed.
@@ -83,22 +103,28 @@ func (c *Clock) Parse(cell []byte) (time.Duration, error) {
 	return c.parseQuantity(cell)
 }
 
+// parseQuantity reads numbers with separators or exponents, and durations.
 func (c *Clock) parseQuantity(cell []byte) (time.Duration, error) {
-	const fewestDigits = 10
-	value, dimension, err := Point.Parse(cell)
-	if err != nil {
-		value, dimension, err = Comma.Parse(cell)
-	}
-	switch exponent := bytes.IndexAny(cell, "eE"); {
-	case err != nil || dimension != Bare:
-		if d, err := units.ParseDuration(string(cell)); err == nil {
-			return d, nil
+	const fewestDigits, exactBits = 10, 128
+	for _, mark := range []Decimal{Point, Comma} {
+		value, dimension, err := mark.Parse(cell)
+		if err != nil || dimension != Bare || value < 1e-9 && value != 0 || value > math.MaxInt64 {
+			continue
 		}
-	case value > 1e9 && exponent > 0 && exponent < fewestDigits:
-		return 0, ErrRounded
-	case value >= 0 && value < math.MaxInt64/2:
-		whole, part := math.Modf(value)
-		return c.count(int64(whole), int64(part*1e9))
+		if exponent := bytes.IndexAny(cell, "eE"); value > 1e9 && exponent > 0 && exponent < fewestDigits {
+			return 0, ErrRounded
+		}
+		if value == 0 {
+			return c.count(0, 0)
+		}
+		if exact, _, err := big.ParseFloat(mark.plain(cell), 10, exactBits, big.ToNearestEven); err == nil {
+			if whole, nanos, ok := fixedPoint(exact.Append(nil, 'f', 9), '.'); ok {
+				return c.count(whole, nanos)
+			}
+		}
+	}
+	if d, err := units.ParseDuration(string(cell[:min(len(cell), longestTime)])); err == nil && len(cell) <= longestTime {
+		return d, nil
 	}
 	return 0, ErrNotTime
 }
@@ -117,14 +143,17 @@ func (c *Clock) count(whole, nanos int64) (time.Duration, error) {
 	if c.Unit == time.Second {
 		return time.Duration(whole)*time.Second + time.Duration(nanos), nil
 	}
-	return time.Duration(whole)*c.Unit + time.Duration(float64(nanos)*c.Unit.Seconds()), nil
+	at := time.Duration(whole)*c.Unit + time.Duration(float64(nanos)*c.Unit.Seconds())
+	if c.Unit == units.Day { // a spreadsheet's date, whose digits stop short of the exact second
+		c.Local, at = true, at.Round(time.Millisecond)
+	}
+	return at, nil
 }
 
 func (c *Clock) parseDate(cell []byte) (time.Duration, error) {
-	const longest = 80
 	colon := bytes.IndexByte(cell, ':')
 	switch {
-	case len(cell) > longest:
+	case len(cell) > longestTime:
 		return 0, ErrNotTime
 	case colon < 0:
 		return c.day(cell)

@@ -249,6 +249,9 @@ func (f *File) Whole() ([]byte, error) {
 	if len(whole) > MaxWhole {
 		return nil, f.Faultf(0, "is larger than the limit of %d MiB for its kind; export only the metric that you need", MaxWhole>>20)
 	}
+	if f.newline != '\n' {
+		whole = bytes.ReplaceAll(whole, []byte{f.newline}, []byte("\n"))
+	}
 	return whole, nil
 }
 

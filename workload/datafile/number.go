@@ -54,7 +54,7 @@ var (
 	countedThing = regexp.MustCompile(`^(req|reqs|requests?|ops|c|rd|reads|queries|hits|calls|msg|evt|events) ?/ ?`)
 	nameWord     = regexp.MustCompile(`/ ?\pL+|[A-Z]?[\p{Ll}]+|\pL+|%`)
 	// The second group is how Grafana abbreviates large numbers.
-	quantity   = regexp.MustCompile(`^([+-]?(?:\d{1,3}(?:[ '’\x{a0}\x{202f}]\d{3})+)?[\d.,]*\d\.?(?:[eE][+-]?\d+)?)[\s\x{a0}\x{202f}]*(Mil|Bil|[kKMB]\b)?\s*(.*)$`)
+	quantity   = regexp.MustCompile(`^([+-]?(?:\d{1,3}(?:[ '’\x{a0}\x{202f}]\d{3})+(?:[.,]\d+)?|[\d.,]*\d\.?)(?:[eE][+-]?\d+)?)[\s\x{a0}\x{202f}]*(Mil|Bil|[kKMB]\b)?\s*(.*)$`)
 	magnitudes = map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "B": 1e9, "Bil": 1e9}
 	grouped    = map[byte]*regexp.Regexp{
 		',': regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`),
@@ -118,17 +118,15 @@ func (d Decimal) Parse(cell []byte) (float64, Dimension, error) {
 	if Missing(cell) {
 		return 0, Bare, ErrMissing
 	}
+	const longest = 64
+	if first := cell[0]; len(cell) > longest || first-'0' > 9 && strings.IndexByte("+-.,", first) < 0 {
+		return 0, Bare, ErrNotNumber
+	}
 	parts := quantity.FindSubmatch(cell)
 	if parts == nil {
 		return 0, Bare, ErrNotNumber
 	}
-	digits := groupSpaces.Replace(string(parts[1]))
-	if mark := d.groupMark(); grouped[mark].MatchString(digits) {
-		digits = strings.ReplaceAll(digits, string(mark), "")
-	} else if strings.IndexByte(digits, mark) >= 0 {
-		return 0, Bare, ErrNotNumber
-	}
-	value, err := strconv.ParseFloat(strings.Replace(digits, ",", ".", 1), 64)
+	value, err := strconv.ParseFloat(d.plain(parts[1]), 64)
 	unit, known := Unit{Scale: 1}, true
 	if len(parts[3]) > 0 {
 		unit, known = ParseUnit(string(parts[3]))
@@ -137,6 +135,17 @@ func (d Decimal) Parse(cell []byte) (float64, Dimension, error) {
 		return 0, Bare, ErrNotNumber
 	}
 	return value, unit.Dimension, nil
+}
+
+// plain writes digits as Go reads them. It is empty if their marks do not fit.
+func (d Decimal) plain(written []byte) string {
+	digits := groupSpaces.Replace(string(written))
+	if mark := d.groupMark(); grouped[mark].MatchString(digits) {
+		digits = strings.ReplaceAll(digits, string(mark), "")
+	} else if strings.IndexByte(digits, mark) >= 0 {
+		return ""
+	}
+	return strings.Replace(digits, ",", ".", 1)
 }
 
 // IsNumber reports whether a cell is a number with either decimal mark.

@@ -46,6 +46,13 @@ func FindTable(f *File, isName func(string) bool) *Table {
 		}
 	}
 	t.Width, _ = usualWidth(rows)
+	// A separator at the end of every line is not a column.
+	for t.Width > 1 && !slices.ContainsFunc(rows, func(row [][]byte) bool { return len(row) >= t.Width && len(row[t.Width-1]) > 0 }) {
+		t.Width--
+	}
+	for i := range rows {
+		rows[i] = t.trimmed(rows[i])
+	}
 	header, first := findHeader(rows, t.Width, isName)
 	if header >= 0 {
 		t.headerLine = kept[header].Text
@@ -91,29 +98,25 @@ func findSeparator(lines []Line) byte {
 	return best
 }
 
-func usualWidth(rows [][][]byte) (width, count int) {
+func usualWidth(rows [][][]byte) (width, most int) {
 	counts := map[int]int{}
 	for _, row := range rows {
-		if counts[len(row)]++; counts[len(row)] >= count {
-			width, count = len(row), counts[len(row)]
+		if counts[len(row)]++; counts[len(row)] >= most {
+			width, most = len(row), counts[len(row)]
 		}
 	}
-	return width, count
+	return width, most
 }
 
 // findHeader returns the header's row, or -1, and the first row of data.
 func findHeader(rows [][][]byte, width int, isName func(string) bool) (header, first int) {
 	const longestTitle = 30
 	isValue := func(cell []byte) bool { return IsNumber(cell) || IsTime(cell) }
+	isKnown := func(cell []byte) bool { return isName(string(cell)) }
 	top := rows[:min(len(rows), longestTitle)]
 	header, most := -1, 0
 	for i, row := range top {
-		names := 0
-		for _, cell := range row {
-			if isName(string(cell)) {
-				names++
-			}
-		}
+		names := count(row, isKnown)
 		if names > most && 2*filled(row) > min(width, 3) && (names > 1 || !slices.ContainsFunc(row, isValue)) {
 			header, most = i, names
 		}
@@ -133,17 +136,24 @@ func findHeader(rows [][][]byte, width int, isName func(string) bool) (header, f
 	}
 	first = slices.IndexFunc(top, func(row [][]byte) bool { return len(row) >= width && isValue(row[usual]) })
 	if first > 0 && 2*filled(rows[first-1]) > width {
-		return first - 1, first
+		if above := rows[first-1]; count(above, isKnown) > 0 || count(above, isValue) == 0 {
+			return first - 1, first
+		}
+		first-- // a row of data with a fault
 	}
 	return -1, max(first, 0)
 }
 
-func filled(cells [][]byte) (n int) {
+func count(cells [][]byte, test func([]byte) bool) (n int) {
 	for _, cell := range cells {
-		n += min(len(cell), 1)
+		if test(cell) {
+			n++
+		}
 	}
 	return n
 }
+
+func filled(cells [][]byte) int { return count(cells, func(cell []byte) bool { return len(cell) > 0 }) }
 
 func blank(cells [][]byte) bool { return filled(cells) == 0 }
 
@@ -170,10 +180,15 @@ func (t *Table) Row(f *File, line []byte) ([][]byte, error) {
 	if err != nil || len(cells[0]) == 0 && blank(cells) {
 		return nil, err
 	}
+	return t.trimmed(cells), nil
+}
+
+// trimmed drops empty cells beyond the table's width.
+func (t *Table) trimmed(cells [][]byte) [][]byte {
 	for len(cells) > t.Width && len(cells[len(cells)-1]) == 0 {
 		cells = cells[:len(cells)-1]
 	}
-	return cells, nil
+	return cells
 }
 
 // splitAcrossLines takes a quoted cell with line breaks in it, if it is closed
@@ -186,7 +201,7 @@ func (t *Table) splitAcrossLines(f *File, line []byte) ([][]byte, error) {
 	for n, more := range bytes.SplitAfterN(ahead, []byte{f.newline}, mostLines) {
 		row, taken = append(append(row, ' '), trim(more)...), taken+len(more)
 		cells, err := t.Split(row)
-		if err == nil && len(cells) == t.Width && n < mostLines-1 {
+		if err == nil && len(t.trimmed(cells)) == t.Width && n < mostLines-1 {
 			_, err = f.text.Discard(taken)
 			f.Line += n + 1
 			return cells, err

@@ -152,8 +152,10 @@ func (d *decoder) dropWrongGuesses() {
 }
 
 // learnForms settles how the fields are written, and which of them are needed.
-func (d *decoder) learnForms() error {
-	d.clock = d.newClock(d.name(timeRole), d.sample(timeRole))
+func (d *decoder) learnForms() (err error) {
+	if d.clock, err = d.newClock(d.name(timeRole), d.sample(timeRole)); err != nil {
+		return err
+	}
 	d.clock.Learn(d.sample(dateRole))
 	d.requestLine = fold(d.name(keyRole)) == "request" && d.report.Kind == AccessLog || mostly(d.sample(keyRole), func(cell []byte) bool {
 		method, rest, _ := bytes.Cut(cell, []byte(" "))

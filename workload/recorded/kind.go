@@ -138,7 +138,7 @@ func kindByShape(t *datafile.Table) Kind {
 	switch {
 	case t.Width == len(presetColumns[Twitter]) && mostly(t.Column(5), isVerb) && mostly(t.Column(6), datafile.IsNumber):
 		return Twitter
-	case (t.Width == 11 || t.Width == 12) && mostly(t.Column(9), isVerb) && mostly(t.Column(2), datafile.IsNumber):
+	case t.Width >= 11 && t.Width <= 12 && mostly(t.Column(9), isVerb) && mostly(t.Column(2), datafile.IsNumber):
 		return Vegeta
 	}
 	return ""

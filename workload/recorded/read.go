@@ -179,11 +179,15 @@ type input struct {
 }
 
 // newClock returns a clock for a column of times, of which cells is a sample.
-func (in *input) newClock(name string, cells [][]byte) *datafile.Clock {
+func (in *input) newClock(name string, cells [][]byte) (*datafile.Clock, error) {
 	clock := &datafile.Clock{Unit: in.timeUnit, Order: in.dates}
 	// nginx's $msec counts seconds.
 	if unit := datafile.UnitInName(name); clock.Unit == 0 && unit.Dimension == datafile.Seconds && fold(name) != "msec" && unit.Scale != units.Day.Seconds() {
 		clock.Unit = units.Clamp(unit.Scale * 1e9)
+	}
+	if clock.Unit == 0 && slices.Contains(tableKinds, in.report.Kind) && datafile.MaybeSerialDates(cells) {
+		return nil, in.Faultf(0, "its times could be a spreadsheet's dates, which count days, or seconds; give %s or %s",
+			in.Option("time_unit", "d"), in.Option("time_unit", "s"))
 	}
 	if clock.Unit == 0 && len(cells) > 2 { // so that one wrong first line does not decide
 		trial := datafile.Clock{}
@@ -192,7 +196,7 @@ func (in *input) newClock(name string, cells [][]byte) *datafile.Clock {
 		}
 	}
 	clock.Learn(cells)
-	return clock
+	return clock, nil
 }
 
 // badTime counts a time that cannot be read, or fails if no time in the file can be trusted.

@@ -164,11 +164,13 @@ func (in *input) tooManyPoints() error {
 }
 
 func (in *input) parseColumns(timeName string, rows seriesRows, columns []seriesColumn) ([]track, error) {
-	clock := in.newClock(timeName, rows.times)
+	clock, err := in.newClock(timeName, rows.times)
+	if err != nil {
+		return nil, err
+	}
 	times, spoiled := make([]time.Duration, len(rows.times)), make([]bool, len(rows.times))
 	spoil := func(row int32) { in.Line, spoiled[row] = rows.lines[row], true; in.report.Used-- }
 	for row, cell := range rows.times {
-		var err error
 		if times[row], err = clock.Parse(cell); err != nil {
 			spoil(int32(row))
 			if err := in.badTime(cell, err); err != nil {
