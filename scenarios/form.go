@@ -138,6 +138,9 @@ func object[S any](defaults S, fields ...field[S]) form[S] {
 	}
 	f.read = func(n *node) (S, error) {
 		value := defaults
+		if n.shape == scalar && n.text == "" {
+			return value, n.fault(fmt.Errorf("is empty; indent its keys below it, or remove it; they are %s", text.Join(keys, "and")))
+		}
 		if n.shape != mapping {
 			return value, n.fault(fmt.Errorf("takes keys and values, not %s; its keys are %s", text.Quote(n.flow()), text.Join(keys, "and")))
 		}
@@ -161,13 +164,6 @@ func object[S any](defaults S, fields ...field[S]) form[S] {
 		return value, nil
 	}
 	return f
-}
-
-func unknownKey(typed string, keys []string) error {
-	if key, value, glued := strings.Cut(typed, ":"); glued {
-		return fmt.Errorf("unknown key %s; put a space after the colon: %s: %s", text.Quote(typed), key, value)
-	}
-	return fmt.Errorf("unknown key %s; %s", text.Quote(typed), text.Suggest(typed, keys))
 }
 
 func missing(key string, s schema) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stampede/stampede/internal/text"
@@ -26,9 +27,10 @@ const maxLatencyParts = 100
 
 // latencyRef stands for latencyForm, which a mixture makes recursive.
 func latencyRef() form[latencySource] {
+	inner := sync.OnceValue(latencyForm)
 	return form[latencySource]{
 		schema: schema{AnyOf: []schema{duration.schema, {Ref: "#/definitions/latency"}}},
-		read:   func(n *node) (latencySource, error) { return latencyForm().read(n) },
+		read:   func(n *node) (latencySource, error) { return inner().read(n) },
 	}
 }
 

@@ -22,6 +22,9 @@ func (d *Document) Set(flag, assignment string) (*Document, error) {
 	if slices.Contains(steps, "") || len(steps) > MaxDepth || strings.TrimSpace(source) == "" {
 		return nil, from.fault(0, "", errors.New("write path=value, as in workload.rate=20k/s"))
 	}
+	if len(steps) > 2 && text.Canonical(steps[0]) == "strategies" && !d.Sets("strategies") {
+		return nil, from.fault(0, "", errors.New("the scenario lists no strategies; name them with --strategies, or write policy.KEY to reach all"))
+	}
 	value, err := parseYAML(from, []byte(source), path)
 	if err != nil {
 		return nil, err
@@ -105,6 +108,9 @@ func (d *Document) Select(flag string, names []string) (*Document, error) {
 	chosen := &node{shape: list, origin: from, path: "strategies"}
 	for i, name := range names {
 		item := &node{text: strings.TrimSpace(name), origin: from, path: join("strategies", strconv.Itoa(i))}
+		if slices.ContainsFunc(chosen.children, func(n *node) bool { return strings.EqualFold(n.name(), item.text) }) {
+			return nil, from.fault(0, "", fmt.Errorf("%s is named twice; keep one", text.Quote(item.text)))
+		}
 		own := d.ownStrategies()
 		if at := slices.IndexFunc(own, func(n *node) bool { return strings.EqualFold(n.name(), item.text) }); at >= 0 {
 			item = own[at]

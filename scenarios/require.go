@@ -14,7 +14,7 @@ const requirementExample = "peak_concurrency <= 64"
 
 var requirementForm = either("a bound such as "+requirementExample+", or {class: …, require: …}",
 	alternative[metrics.Requirement]{isShape(scalar), scalarOf(requirementExample, metrics.ParseRequirement)},
-	alternative[metrics.Requirement]{isShape(mapping), convert(object(classRequirement{},
+	alternative[metrics.Requirement]{func(n *node) bool { return n.child("class") != nil || n.child("require") != nil }, convert(object(classRequirement{},
 		key("class", "The key class that the bound is about.", name, func(r *classRequirement) *string { return &r.class }).needed(),
 		key("require", "The bound.", scalarOf(requirementExample, func(s string) (string, error) { return strings.TrimSpace(s), nil }),
 			func(r *classRequirement) *string { return &r.requirement }).needed(),

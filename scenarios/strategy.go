@@ -34,6 +34,9 @@ func settingFields() (fields []field[strategyDraft]) {
 			if n.flow() == "" {
 				return n.fault(errors.New("has no value; write one, or remove the key"))
 			}
+			if n.shape == mapping && setting.Key != "curve" {
+				return n.fault(fmt.Errorf("cannot read %s; write one value, or a range as [low, high]", text.Quote(n.flow())))
+			}
 			if d.settings == nil {
 				d.settings = strategies.Settings{}
 			}
@@ -65,26 +68,60 @@ var strategyForm = either("a name such as xfetch+singleflight, or {name: …, us
 	alternative[strategyDraft]{isShape(scalar), convert(strategyName(), func(use string, _ *node) (strategyDraft, error) {
 		return strategyDraft{use: use}, nil
 	})},
-	alternative[strategyDraft]{isShape(mapping), object(strategyDraft{}, append([]field[strategyDraft]{
-		key("name", "What reports call the strategy. The default is its use.", name, func(d *strategyDraft) *string { return &d.name }),
-		key("use", "The named strategies to start from, joined by +.", strategyName(), func(d *strategyDraft) *string { return &d.use }),
-		key("classes", "Settings that differ for single key classes.", classOverridesForm, func(d *strategyDraft) *[]placed[strategyDraft] { return &d.classes }),
-	}, settingFields()...)...)},
+	alternative[strategyDraft]{isShape(mapping), ownStrategyForm},
 )
 
+var ownStrategyForm = object(strategyDraft{}, append([]field[strategyDraft]{
+	key("name", "What reports call the strategy. The default is its use.", name, func(d *strategyDraft) *string { return &d.name }),
+	key("use", "The named strategies to start from, joined by +.", strategyName(), func(d *strategyDraft) *string { return &d.use }),
+	key("classes", "Settings that differ for single key classes.", classOverridesForm, func(d *strategyDraft) *[]placed[strategyDraft] { return &d.classes }),
+}, settingFields()...)...)
+
 func strategyName() form[string] {
-	f := name
+	f := scalarOf("xfetch+singleflight", func(s string) (string, error) {
+		switch {
+		case len(s) > MaxNameLength:
+			return "", fmt.Errorf("is longer than the limit of %d characters", MaxNameLength)
+		case strings.Contains(s, ","):
+			return "", fmt.Errorf("%s is several names; list them in [ ] to compare them, or join them with + to combine them", text.Quote(s))
+		}
+		return strings.TrimSpace(s), nil
+	})
 	f.schema.Examples = strategies.Names()
 	return f
 }
 
-// composeAmong is strategies.Compose, with the file's own names among its suggestions.
+// composeAmong is strategies.Compose, whose errors know the file's own names.
 func composeAmong(use string, own []string) (strategies.Settings, error) {
 	settings, err := strategies.Compose(use)
-	if err != nil && !strings.Contains(use, "+") {
-		err = fmt.Errorf("unknown strategy %s; %s", text.Quote(use), text.Suggest(use, slices.Concat(own, strategies.Names())))
+	if err == nil {
+		return settings, nil
 	}
-	return settings, err
+	for part := range strings.SplitSeq(use, "+") {
+		_, isOwn := text.Find(part, own)
+		if _, unknown := strategies.Lookup(part); unknown != nil && isOwn {
+			return nil, fmt.Errorf("%s is this file's own strategy, and only built-in ones can be built on; repeat its settings, or share them with a YAML anchor", text.Quote(part))
+		}
+	}
+	if !strings.Contains(use, "+") {
+		err = fmt.Errorf("unknown strategy %s; %s", text.Quote(use), text.Suggest(use, withBuiltIn(own)))
+	}
+	return nil, err
+}
+
+func withBuiltIn(own []string) []string {
+	builtIn := strategies.Names()
+	return append(slices.DeleteFunc(slices.Clone(own), func(name string) bool { return slices.Contains(builtIn, name) }), builtIn...)
+}
+
+// ownNames lists the names that the file gives to its strategies.
+func (b *builder) ownNames() (names []string) {
+	for _, s := range b.strategies {
+		if s.value.name != "" {
+			names = append(names, s.value.name)
+		}
+	}
+	return names
 }
 
 func (b *builder) buildStrategies() error {
@@ -125,11 +162,11 @@ func (b *builder) buildStrategy(d strategyDraft, n *node) (Strategy, error) {
 	var named strategies.Settings
 	var err error
 	if d.use != "" {
-		if named, err = composeAmong(d.use, nil); err != nil {
+		if named, err = composeAmong(d.use, b.ownNames()); err != nil {
 			return s, n.at("use").fault(err)
 		}
-	} else if builtIn, _ := strategies.Compose(d.name); len(builtIn) > 0 && d.settings == nil && d.classes == nil {
-		return s, n.fault(fmt.Errorf("has a name but no settings, so it would be naive TTL; write use: %s", d.name))
+	} else if builtIn, _ := strategies.Compose(d.name); len(builtIn) > 0 && !d.setsAnyOf(builtIn) {
+		return s, n.fault(fmt.Errorf("is called %s but has none of its settings, since name is only a label; write use: %[1]s, or else use: naive", d.name))
 	}
 	overrides, err := b.overridesByClass(d)
 	if err != nil {
@@ -151,6 +188,11 @@ func (b *builder) buildStrategy(d strategyDraft, n *node) (Strategy, error) {
 		}
 	}
 	return s, nil
+}
+
+func (d strategyDraft) setsAnyOf(settings strategies.Settings) bool {
+	return slices.ContainsFunc(settings.Ordered(), func(key strategies.Key) bool { return d.settings[key] != "" }) ||
+		slices.ContainsFunc(d.classes, func(class placed[strategyDraft]) bool { return class.value.setsAnyOf(settings) })
 }
 
 func (b *builder) overridesByClass(d strategyDraft) ([]placed[strategyDraft], error) {

@@ -3,8 +3,10 @@ package scenarios
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/strategies"
 )
@@ -15,12 +17,28 @@ func (b *builder) warn() {
 		b.warnOfNoExpiry(i)
 		b.warnOfUnboundedTail(&b.Classes[i])
 	}
+	b.warnOfSharingMemory()
 	if b.Has(Deploy) && b.Cache == Shared {
 		b.Warnings = append(b.Warnings, "A deploy leaves a shared cache as it is, so it changes nothing here. "+
 			"For per-instance caches set cache: local; for a release that renames its keys use {flush: 100%, planned: true}.")
 	}
 	if b.Backend.Cancel && !b.Has(Crash) && !b.anyPolicy(func(p *strategies.Policy) bool { return p.LoadTimeout > 0 }) {
 		b.Warnings = append(b.Warnings, "backend.cancel changes nothing, because no loader gives up. Set backend.timeout.")
+	}
+}
+
+func (b *builder) warnOfSharingMemory() {
+	var inProcess []string
+	for _, draft := range b.strategies {
+		for part := range strings.SplitSeq(draft.value.use, "+") {
+			if named, _ := strategies.Lookup(part); named.System != nil && named.System.InProcess && !slices.Contains(inProcess, named.Name) {
+				inProcess = append(inProcess, named.Name)
+			}
+		}
+	}
+	if len(inProcess) > 0 && b.Instances > 1 && b.Cache == Shared {
+		b.Warnings = append(b.Warnings, fmt.Sprintf("With %s each instance has its own cache, but here they share one, which understates the loads. Set cache: local.",
+			text.Join(inProcess, "or")))
 	}
 }
 

@@ -41,16 +41,33 @@ func isEmpty(document *yaml.Node) bool {
 	return len(document.Content) == 0 || document.Content[0].Kind == yaml.ScalarNode && document.Content[0].Value == ""
 }
 
+const noBreakSpace = "\u00a0"
+
 func syntaxFault(from *origin, err error) error {
 	var syntax *yaml.LoadError
 	if !errors.As(err, &syntax) {
 		return from.fault(0, "", fmt.Errorf("not valid YAML: %w", err))
 	}
 	fix := "check the indentation, colons and brackets, start titles with #, and quote text that holds a colon"
-	if line := syntax.Mark.Line; line >= 1 && line <= len(from.lines) && strings.HasPrefix(strings.TrimLeft(from.lines[line-1], " "), "\t") {
-		fix = "indent with spaces, not tabs"
+	line := min(max(syntax.Mark.Line, 0), len(from.lines))
+	at, before := "", ""
+	if line > 0 {
+		at, before = from.lines[line-1], from.lines[max(line-2, 0)]
 	}
-	return from.fault(syntax.Mark.Line, "", fmt.Errorf("not valid YAML: %s; %s", syntax.Message, fix))
+	if !strings.Contains(at, noBreakSpace) && strings.Contains(before, noBreakSpace) {
+		line, at = line-1, before // the parser notices a line late
+	}
+	switch {
+	case strings.Contains(syntax.Message, "UTF-8"):
+		fix = "save the file as UTF-8"
+	case strings.HasPrefix(strings.TrimLeft(at, " "), "\t"):
+		fix = "indent with spaces, not tabs"
+	case strings.Contains(at, noBreakSpace):
+		fix = "there is a no-break space here, as in text pasted from a web page; retype the spaces"
+	case strings.HasPrefix(at, "```"):
+		fix = "remove the ``` lines, which are Markdown"
+	}
+	return from.fault(line, "", fmt.Errorf("not valid YAML: %s; %s", syntax.Message, fix))
 }
 
 // expander copies a YAML tree, following aliases within the limits on size and depth.

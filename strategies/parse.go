@@ -24,7 +24,7 @@ var brackets = strings.NewReplacer("[", "", "]", "")
 
 // items flattens a list, however nested. A single value is a list of one.
 func (v Value) items() []Value {
-	if !strings.HasPrefix(string(v), "[") {
+	if !strings.HasPrefix(string(v), "[") || v == "[]" {
 		return []Value{v}
 	}
 	var items []Value
@@ -57,6 +57,9 @@ func (v Value) age(signed bool) (Age, error) {
 // ofTTL reads a duration or a share of the TTL.
 func (r *resolver) ofTTL(v Value, signed bool) (time.Duration, error) {
 	age, err := v.age(signed)
+	if err == nil && age.Share*float64(r.TTL) > float64(units.MaxDuration) {
+		err = fmt.Errorf("%s of the TTL is above the limit of %s", text.Quote(string(v)), units.Duration(units.MaxDuration))
+	}
 	if age.Share < 0 {
 		return -units.Clamp(-age.Share * float64(r.TTL)), err
 	}
@@ -171,7 +174,13 @@ func setJitter(r *resolver, v Value) error {
 	if v.off() {
 		return nil
 	}
+	if spread, ok := strings.CutPrefix(string(v), "±"); ok {
+		v = Value(fmt.Sprintf("[-%s, %[1]s]", spread))
+	}
 	isRange := len(v.items()) > 1
+	if !isRange && strings.HasPrefix(string(v), "-") {
+		return fmt.Errorf("%s is negative; to shorten lifetimes write a range, as in [-10%%, 0%%]", text.Quote(string(v)))
+	}
 	ends, err := pair(v, "[-10%, 10%]", func(end Value) (time.Duration, error) { return r.ofTTL(end, isRange) })
 	if r.JitterHigh = ends[1]; isRange {
 		r.JitterLow = ends[0]
@@ -251,10 +260,15 @@ func setLockExpired(r *resolver, v Value) (err error) {
 
 func setBackoff(r *resolver, v Value) error {
 	ends, err := pair(v, "[1s, 30s]", Value.durationOrNone)
-	if r.BackoffBase, r.BackoffMax = ends[0], ends[1]; err == nil && r.BackoffBase > r.BackoffMax {
+	switch r.BackoffBase, r.BackoffMax = ends[0], ends[1]; {
+	case err != nil:
+		return err
+	case (r.BackoffBase == 0) != (r.BackoffMax == 0):
+		return fmt.Errorf("%s needs a time at both ends, as in [1s, 30s]", text.Quote(string(v)))
+	case r.BackoffBase > r.BackoffMax:
 		return backwards(v)
 	}
-	return err
+	return nil
 }
 
 func setLoadTimeout(r *resolver, v Value) (err error) {

@@ -6,6 +6,8 @@ import "slices"
 type System struct {
 	// Version is the product and release that is modelled.
 	Version string
+	// InProcess says that its entries live in each process, and are never shared.
+	InProcess bool
 	// Terms gives, for each setting, the product's own option or built-in rule.
 	Terms map[Key]string
 	// Inexact lists where the product does otherwise.
@@ -34,7 +36,7 @@ func modelled(name, summary string, system System, rules ...rule) Named {
 const once Value = "365d"
 
 const (
-	inProcess   = "It lives in the process: with several instances, write cache: local."
+	inProcess   = "Only its memory in the process is modelled: with several instances, write cache: local."
 	lateRefresh = "A refresh that outlasts the entry is thrown away, and readers start a second load; here they join it."
 )
 
@@ -95,8 +97,8 @@ var systems = []Named{
 
 	modelled("caffeine", "Java's LoadingCache with refreshAfterWrite.",
 		System{
-			Version: "Caffeine 3.2",
-			Source:  "ben-manes/caffeine: BoundedLocalCache.java, Caffeine.java, Cache.java",
+			Version: "Caffeine 3.2", InProcess: true,
+			Source: "ben-manes/caffeine: BoundedLocalCache.java, Caffeine.java, Cache.java",
 			Inexact: []string{
 				inProcess, lateRefresh,
 				"Refreshes queue for the executor, by default the common fork-join pool; here they start at once.",
@@ -112,8 +114,8 @@ var systems = []Named{
 
 	modelled("otter", "Go's otter with a RefreshCalculator.",
 		System{
-			Version: "otter 2.4",
-			Source:  "maypok86/otter: cache_impl.go, singleflight.go, refresh_calculator.go",
+			Version: "otter 2.4", InProcess: true,
+			Source: "maypok86/otter: cache_impl.go, singleflight.go, refresh_calculator.go",
 			Inexact: []string{
 				inProcess, lateRefresh,
 				"After an invalidation during a load, Get loads again; here its callers take the discarded value.",
@@ -127,8 +129,8 @@ var systems = []Named{
 
 	modelled("sturdyc", "Go's sturdyc with early refreshes that back off.",
 		System{
-			Version: "sturdyc 1.1.5",
-			Source:  "viccon/sturdyc: shard.go, fetch.go, inflight.go, refresh.go, options.go",
+			Version: "sturdyc 1.1.5", InProcess: true,
+			Source: "viccon/sturdyc: shard.go, fetch.go, inflight.go, refresh.go, options.go",
 			Inexact: []string{
 				inProcess,
 				"Refreshes are spaced by retryBaseDelay, doubling from each start, and not locked: loads slower than it overlap, and a miss does not join them. Here there is one at a time.",
@@ -192,10 +194,10 @@ var systems = []Named{
 
 	modelled("fusioncache", ".NET's FusionCache with eager refresh, and fail-safe off as it comes.",
 		System{
-			Version: "FusionCache 2.7",
-			Source:  "ZiggyCreatures/FusionCache: FusionCache_Async.cs, FusionCacheGlobalDefaults.cs",
+			Version: "FusionCache 2.7", InProcess: true,
+			Source: "ZiggyCreatures/FusionCache: FusionCache_Async.cs, FusionCacheGlobalDefaults.cs",
 			Inexact: []string{
-				"Only the memory level is modelled: with several instances, write cache: local.",
+				inProcess,
 				"For IsFailSafeEnabled with its defaults, write stale_if_error: 1d and backoff: 30s.",
 				"FactorySoftTimeout, which answers with the old value while the load runs on, is not modelled.",
 			},
