@@ -9,7 +9,9 @@ func (e *engine) open() {
 	var trace *feed
 	switch e.scenario.Start {
 	case scenarios.Steady:
-		trace = e.runIn()
+		if trace = e.runIn(); e.err != nil {
+			return // the cells still refer to the interrupted run-in
+		}
 	case scenarios.Filled:
 		for _, cl := range e.classes {
 			for id := range e.cellsOf(cl) {
