@@ -1,0 +1,118 @@
+package strategies
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestJitterSpreadsEvenlyOverItsRange(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		low := rapid.IntRange(-99, 200).Draw(t, "low")
+		high, u := rapid.IntRange(low, 300).Draw(t, "high"), draws.Draw(t, "draw")
+		p := policy(t, fmt.Sprintf("jitter=[%d%%, %d%%]", low, high))
+		shortest, longest := time.Duration(100+low)*s, time.Duration(100+high)*s
+		got, want := p.NewEntry(0, 0, u).Lifetime, shortest+time.Duration(float64(u)*float64(longest-shortest))
+		if got < shortest || got > longest || got > p.LongestLifetime() || (got-want).Abs() > 1 {
+			t.Fatalf("the lifetime is %s, want %s", got, want)
+		}
+	})
+}
+
+func TestAlignedExpiryIsTheNextBoundary(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := policy(t, "align=7s")
+		p.Epoch = time.Duration(rapid.IntRange(0, 500).Draw(t, "epoch")) * s
+		e := p.NewEntry(time.Duration(rapid.IntRange(-1000, 1000).Draw(t, "now"))*s/2, 0, always(0))
+		if (e.Expiry()-p.Epoch)%(7*s) != 0 || e.Lifetime <= 100*s || e.Lifetime > 107*s {
+			t.Fatalf("%+v is not aligned", e)
+		}
+	})
+}
+
+func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		base := rapid.IntRange(1, 100).Draw(t, "base")
+		most := rapid.IntRange(base, 1e8).Draw(t, "max")
+		p := policy(t, fmt.Sprintf("grace=1s; backoff=[%ds, %ds]", base, most))
+		var h Health
+		const now = time.Hour
+		for n, ceiling := 1, time.Duration(base)*s; n <= 80; n, ceiling = n+1, min(2*ceiling, time.Duration(most)*s) {
+			h = p.AfterFailure(h, now, draws.Draw(t, "draw"))
+			if pause := h.RetryAt - now; pause < ceiling/2 || pause > ceiling || !h.BackingOff(h.RetryAt-1) || h.BackingOff(h.RetryAt) {
+				t.Fatalf("failure %d pauses for %s, want half to all of %s", n, pause, ceiling)
+			}
+		}
+	})
+}
+
+func TestWhatAnEntryCanAnswer(t *testing.T) {
+	const rescuing = "grace=10s; stale_if_error=5s"
+	for _, c := range []struct {
+		written                      string
+		now                          time.Duration
+		hit, afterMiss, afterRefresh bool
+	}{
+		{"", 100*s - 1, true, false, true},
+		{"", 100 * s, false, false, false},
+		{rescuing, 110*s - 1, true, true, true},
+		{rescuing, 110 * s, false, true, true},
+		{rescuing, 115 * s, false, false, false},
+		{"grace=10s; refresh_mode=inline; on_refresh_error=fail", 105 * s, true, false, false},
+		{rescuing + "; refresh_mode=inline; on_refresh_error=fail", 105 * s, true, true, true},
+	} {
+		p := policy(t, c.written)
+		e := p.NewEntry(0, 0, always(0))
+		if p.Servable(&e, c.now) != c.hit || p.FallsBack(&e, c.now, false) != c.afterMiss || p.FallsBack(&e, c.now, true) != c.afterRefresh {
+			t.Errorf("%+v does not hold", c)
+		}
+		if p.Servable(&Entry{}, 0) || p.FallsBack(&Entry{}, 0, true) {
+			t.Errorf("%q answers from an absent entry", c.written)
+		}
+	}
+}
+
+func TestPlansForAMiss(t *testing.T) {
+	const now = 200 * s
+	expired, failing := Entry{Lifetime: 100 * s}, Health{Failures: 1, RetryAt: now + 1}
+	for _, c := range []struct {
+		written string
+		entry   Entry
+		health  Health
+		want    MissPlan
+	}{
+		{"", expired, Health{}, LoadUnlocked},
+		{"miss_lock=instance", expired, Health{}, LockThenLoad},
+		{"miss_lock=instance; lock_expired=false", expired, Health{}, LoadUnlocked},
+		{"miss_lock=instance; lock_expired=false", Entry{}, Health{}, LockThenLoad},
+		{"on_miss=fail", Entry{}, Health{}, FailAndRefresh},
+		{"on_miss=degrade", Entry{}, Health{}, DegradeAndRefresh},
+		{"error_ttl=1s", Entry{}, Health{FailUntil: now + 1}, FailAtOnce},
+		{"error_ttl=1s", Entry{}, Health{FailUntil: now}, LoadUnlocked},
+		{"stale_if_error=forever; backoff=1s", expired, failing, FailAtOnce},
+		{"stale_if_error=1s; backoff=1s", expired, failing, LoadUnlocked},
+	} {
+		if got := policy(t, c.written).Miss(&c.entry, c.health, now); got != c.want {
+			t.Errorf("%+v: got plan %d", c, got)
+		}
+	}
+}
+
+func TestPollsKeepTheirOwnRhythm(t *testing.T) {
+	p := policy(t, "miss_lock=instance; poll=5s")
+	for now, want := range map[time.Duration]time.Duration{2 * s: 7 * s, 7 * s: 7 * s, 7*s + 1: 12 * s, 100 * s: 102 * s} {
+		if got := p.NextPoll(2*s, now); got != want {
+			t.Errorf("at %s the next poll is at %s, want %s", now, got, want)
+		}
+	}
+}
+
+func TestWarmingRoundsUp(t *testing.T) {
+	for keys, want := range map[int]int{1: 1, 100: 7, 101: 8} {
+		if got := policy(t, "warm=7%").KeysToWarm(keys); got != want {
+			t.Errorf("7%% of %d keys is %d, want %d", keys, got, want)
+		}
+	}
+}
