@@ -36,6 +36,9 @@ func (c *comparison) style(s *metrics.Strategy) chart.Style {
 // chartSection has each chart for which there is data.
 func (c *comparison) chartSection() page.Section {
 	section := page.Section{Heading: "Charts"}
+	if len(c.all) == 0 {
+		return section
+	}
 	for _, build := range []func() page.Figure{
 		c.timelineFigure, c.closeupFigure, c.errorsFigure, c.waitersFigure,
 		c.barsFigure, c.tradeoffFigure, c.waitsFigure, c.agesFigure, c.refreshFigure,

@@ -55,7 +55,9 @@ func (c *comparison) page() *page.Page {
 		return page.Section{Heading: "Requirements", Place: page.Summary, Tables: c.requirementTables()}
 	})
 	add(c.hasPredictions(), c.predictionSection)
-	add(len(main) > 0, c.chartSection)
+	if charts := c.chartSection(); len(charts.Figures) > 0 {
+		p.Sections = append(p.Sections, charts)
+	}
 	add(len(main) > 0 && len(c.Scenario.Classes) > 1, c.classSection)
 	// A lone strategy without settings may be a server whose policy is unknown.
 	add(len(c.all) > 1 || len(c.all) == 1 && !isNaive(c.baseline), func() page.Section {

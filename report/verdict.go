@@ -212,9 +212,9 @@ func (c *comparison) costVerdict(s *metrics.Strategy, reason string) []string {
 	if reason != "" {
 		name += ", " + reason + ","
 	}
-	effort := "about as many loads"
-	if loads.clearlyLess(s, base) || loads.clearlyLess(base, s) {
-		effort = change(loads.mean(base), loads.mean(s)) + " loads"
+	effort := fmt.Sprintf("%s loads (%s against %s)", change(loads.mean(base), loads.mean(s)), loads.word(s), loads.word(base))
+	if !(field{s, base}).differ(loads) {
+		effort = fmt.Sprintf("as many loads, within noise (%s against %s)", loads.word(s), loads.word(base))
 	}
 	var costs []string
 	for _, group := range prices {
@@ -226,7 +226,7 @@ func (c *comparison) costVerdict(s *metrics.Strategy, reason string) []string {
 	if len(costs) > 0 {
 		cost = "; it raises " + text.Join(costs, "and")
 	}
-	return []string{fmt.Sprintf("Against %s, %s makes %s (%s against %s)%s.", c.baselineName(), name, effort, loads.word(s), loads.word(base), cost)}
+	return []string{fmt.Sprintf("Against %s, %s makes %s%s.", c.baselineName(), name, effort, cost)}
 }
 
 func (c *comparison) baselineName() string {

@@ -88,14 +88,14 @@ func (s Series) extend(x, y *extent) {
 func (s Series) draw(f frame) {
 	// The least width and height, in points, of anything above zero.
 	const leastWidth, leastHeight = 1.4, 1.3
-	if len(s.Values) == 0 || !drawable(s.Start, s.Step) {
+	if len(s.Values) == 0 || !drawable(s.Start, s.Step) || s.Step <= 0 {
 		return
 	}
 	edge := func(i int) float64 { return f.locate(s.Start+s.Step*float64(i), 0).x }
 	// Intervals are taken in groups a third of the least width, with one on either side.
 	group, reach := 1, 0
 	if width := (edge(len(s.Values)) - edge(0)) / float64(len(s.Values)); width < leastWidth {
-		group = int(min(math.Ceil(leastWidth/3/width), float64(len(s.Values))))
+		group = int(min(math.Ceil(leastWidth/3/math.Abs(width)), float64(len(s.Values))))
 		reach = group
 	}
 	points := []point{{edge(0), f.bottom}}

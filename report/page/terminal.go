@@ -103,8 +103,8 @@ func (s *screen) paragraph(bullet, content string, tone Tone) {
 	}
 }
 
-// table fits a wide table by leaving out its optional columns, and then by
-// continuing it below. No other column is ever dropped.
+// table fits a wide table by leaving out its optional columns or, if that is not
+// enough, by continuing it below. No other column is ever dropped.
 func (s *screen) table(t Table) {
 	var columns []column
 	for i := range t.Columns {
@@ -113,10 +113,14 @@ func (s *screen) table(t Table) {
 	if last := &columns[len(columns)-1]; last.prose && len(columns) > 1 {
 		last.text = min(last.text, max(s.Width-span(columns[:len(columns)-1])-len(gap), s.Width/3))
 	}
-	for i := len(columns) - 1; i > 0 && span(columns) > s.Width; i-- {
+	fewer := slices.Clone(columns)
+	for i := len(fewer) - 1; i > 0 && span(fewer) > s.Width; i-- {
 		if t.Columns[i].Optional {
-			columns = slices.Delete(columns, i, i+1)
+			fewer = slices.Delete(fewer, i, i+1)
 		}
+	}
+	if span(fewer) <= s.Width {
+		columns = fewer
 	}
 	s.WriteByte('\n')
 	s.paragraph("", t.Title, bold)

@@ -1,0 +1,96 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// probe shows the report at two widths and prints what the browser made of it.
+const probe = `<!DOCTYPE html><link rel="icon" href="data:,">
+<iframe src="report.html" width="360"></iframe><iframe src="report.html" width="1280"></iframe><pre></pre>
+<script>
+onload = () => document.querySelectorAll("iframe").forEach(frame => {
+  const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+  const charts = all("svg").filter(svg => svg.getBoundingClientRect().width > 0);
+  let clipped = 0, tiny = 0;
+  for (const svg of charts) {
+    const edge = svg.getBoundingClientRect();
+    for (const text of svg.querySelectorAll("text")) {
+      const box = text.getBoundingClientRect();
+      clipped += box.left < edge.left || box.right > edge.right || box.top < edge.top || box.bottom > edge.bottom;
+      tiny += box.height < 9;
+    }
+  }
+  document.querySelector("pre").append(frame.width + ": first " + all("h2")[0].textContent + ", charts " + charts.length +
+    ", overflow " + (page.documentElement.scrollWidth - page.documentElement.clientWidth) + ", clipped " + clipped + ", tiny " + tiny +
+    ", active " + all("script, img, a, iframe").length + ", fetched " + frame.contentWindow.performance.getEntriesByType("resource").length + ".\n");
+});
+</script>`
+
+func chromium(t *testing.T, args ...string) string {
+	t.Helper()
+	browser, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip("install chromium to test the HTML report in a browser")
+	}
+	// Chromium's helpers may still be writing their profile when it exits, so
+	// removing it is allowed to fail.
+	profile, err := os.MkdirTemp("", "stampede-chromium")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(profile)
+	flags := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync")
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, browser, append(append(flags, "--user-data-dir="+profile), args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(out)
+}
+
+func TestInBrowser(t *testing.T) {
+	html, err := Of(hostileResults(t)).page().HTML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/":
+			_, _ = io.WriteString(w, probe)
+		case "/report.html":
+			_, _ = w.Write(html)
+		default:
+			t.Errorf("the report asked for %s", r.URL)
+		}
+	}))
+	defer server.Close()
+
+	seen, _, _ := strings.Cut(chromium(t, "--dump-dom", server.URL), "<script>")
+	for _, width := range []int{360, 1280} {
+		mentions(t, seen, fmt.Sprintf("%d: first Verdict, charts %d, overflow 0, clipped 0, tiny 0, active 0, fetched 0.", width, len(comparisonCharts)))
+	}
+
+	printed := filepath.Join(t.TempDir(), "report.pdf")
+	chromium(t, "--print-to-pdf="+printed, server.URL+"/report.html")
+	pdf, err := os.ReadFile(printed)
+	if pages := bytes.Count(pdf, []byte("/Type /Page\n")); err != nil || pages < 3 || pages > 12 {
+		t.Errorf("it prints on %d pages: %v", pages, err)
+	}
+}

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/report/page"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study"
+)
+
+// runs gives a metric's value in each run.
+type runs map[metrics.ID][]float64
+
+// steady is the same value in five runs.
+func steady(value float64) []float64 { return []float64{value, value, value, value, value} }
+
+// strategy makes a result with a number of mechanisms, and none for naive TTL.
+// It answers 1,000 requests with 100 loads unless the values say otherwise.
+func strategy(name string, mechanisms int, values runs) metrics.Strategy {
+	s := metrics.Strategy{Name: name, Settings: map[string]string{}, Metrics: metrics.Summaries{}}
+	for i := range mechanisms {
+		s.Mechanisms = append(s.Mechanisms, fmt.Sprint("mechanism ", i))
+		s.Settings[fmt.Sprint("setting", i)] = "on"
+	}
+	for _, id := range metrics.All() {
+		s.Metrics[id] = metrics.Summarize(steady(0))
+	}
+	s.Metrics[metrics.Requests], s.Metrics[metrics.Loads] = metrics.Summarize(steady(1000)), metrics.Summarize(steady(100))
+	for id, each := range values {
+		s.Metrics[id] = metrics.Summarize(each)
+	}
+	s.Classes = []metrics.StrategyClass{{Name: "default", Metrics: s.Metrics}}
+	return s
+}
+
+func resultsOf(strategies ...metrics.Strategy) *metrics.Results {
+	return &metrics.Results{
+		Header: metrics.Header{Format: metrics.FormatVersion, Kind: metrics.Simulation, Version: "v1", Command: "stampede run test"},
+		Scenario: metrics.Scenario{
+			Name: "test", Duration: 60, Runs: 5, Instances: 1, Start: "steady", Source: "duration: 60s\n",
+			Classes: []metrics.ScenarioClass{{Name: "default", Keys: 1, TTL: 10, MeanRate: 100, Latency: "1s"}},
+		},
+		Strategies: strategies,
+	}
+}
+
+// require judges each strategy on its worst run.
+func require(t testing.TB, results *metrics.Results, bound string) *metrics.Results {
+	t.Helper()
+	requirement, err := metrics.ParseRequirement(bound)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range results.Strategies {
+		s := &results.Strategies[i]
+		worst := s.Metrics.Of(requirement.Metric).Max
+		s.Checks = append(s.Checks, metrics.Check{Requirement: requirement, Observed: worst, Passed: requirement.Holds(float64(worst))})
+	}
+	return results
+}
+
+func simulate(t testing.TB, document *scenarios.Document, sets ...string) *metrics.Results {
+	t.Helper()
+	for _, assignment := range sets {
+		var err error
+		if document, err = document.Set("test", assignment); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := document.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	results, err := study.Compare(t.Context(), s, study.Options{Charts: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+func builtIn(t testing.TB, name string, sets ...string) *metrics.Results {
+	t.Helper()
+	document, err := scenarios.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return simulate(t, document, sets...)
+}
+
+// version1 was saved from testdata/shop.yaml. It is never regenerated: every later build must open it.
+func version1(t testing.TB) []byte {
+	t.Helper()
+	data, err := os.ReadFile("testdata/results-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func shop(t testing.TB) *metrics.Results {
+	t.Helper()
+	results, err := decode[metrics.Results](version1(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+// crowd has n strategies with long names, and series that change at every step.
+func crowd(t testing.TB, n int) *metrics.Results {
+	results := shop(t)
+	originals := results.Strategies
+	results.Strategies = nil
+	for i := range n {
+		s := originals[i%len(originals)]
+		s.Name = fmt.Sprintf("%s number %d", strings.Repeat("a-rather-long-name-", 1+i%9), i)
+		charts, closeup := *s.Charts, *s.Charts.Closeup
+		for _, series := range []*metrics.Series{&charts.Timeline, &closeup.Series} {
+			jagged := make([]int64, len(series.InFlight))
+			for j := range jagged {
+				jagged[j] = int64(500 + 499*math.Sin(float64(j)/3+float64(i)))
+			}
+			series.InFlight, series.Waiters, series.Errors, series.Refreshes = jagged, jagged, jagged, jagged
+		}
+		s.Charts, charts.Closeup = &charts, &closeup
+		results.Strategies = append(results.Strategies, s)
+	}
+	return results
+}
+
+const hostile = "=1+1 <script>alert(1)</script><img src=x> | *b* [l](http://example.invalid) \x1b[31m\u202e\"q\" \\ 缓存"
+
+// hostileResults has markup of every medium wherever a user's text can be.
+func hostileResults(t testing.TB) *metrics.Results {
+	results := shop(t)
+	s := &results.Scenario
+	s.Name, s.Description, s.Classes[0].Name, s.Events[0].Label = hostile, hostile, hostile, hostile
+	s.Source, results.Command, results.Warnings = "```\n</code></pre>"+hostile, hostile, []string{hostile}
+	for i := range results.Strategies {
+		results.Strategies[i].Classes[0].Name = hostile
+	}
+	results.Strategies[2].Name = hostile
+	return results
+}
+
+func render(t testing.TB, r *Report, format Format) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := r.Write(&out, format, page.Terminal{}); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func filesOf(t testing.TB, r *Report) map[string][]byte {
+	t.Helper()
+	files, err := r.Files(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	byName := map[string][]byte{}
+	for _, file := range files {
+		byName[file.Name] = file.Data
+	}
+	return byName
+}
+
+// mentions checks for phrases, whatever the spacing. One that begins with "!!" must be absent.
+func mentions(t *testing.T, got string, phrases ...string) {
+	t.Helper()
+	flat := strings.Join(strings.Fields(got), " ")
+	for _, phrase := range phrases {
+		if phrase, absent := strings.CutPrefix(phrase, "!!"); strings.Contains(flat, phrase) == absent {
+			t.Errorf("found %q: %t, in\n%s", phrase, absent, got)
+		}
+	}
+}

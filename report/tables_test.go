@@ -1,0 +1,78 @@
+package report
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stampede/stampede/internal/metrics"
+)
+
+func TestColumnsAppearWhenRelevant(t *testing.T) {
+	headings := func(results *metrics.Results) (all string) {
+		for _, table := range compare(results).resultTables() {
+			for _, column := range table.Columns {
+				all += column.Heading + ", "
+			}
+		}
+		return all
+	}
+	quiet := resultsOf(strategy("naive", 0, nil))
+	mentions(t, headings(quiet), "strategy, duplicate loads, hard misses, stale answers, max data age, peak concurrency, p99.9 wait,", "!!error", "!!recovery", "!!capacity")
+	quiet.Scenario.Events = []metrics.ScenarioEvent{{At: 10, Label: "flush 100%"}}
+	mentions(t, headings(quiet), "worst error share", "time to first error", "recovery time")
+	for _, id := range []metrics.ID{metrics.Errors, metrics.Degraded, metrics.Stranded, metrics.OutdatedServed, metrics.Retries} {
+		mentions(t, headings(resultsOf(strategy("naive", 0, nil), strategy("other", 1, runs{id: {0, 0, 1}}))), id.Metric().Label)
+	}
+}
+
+func TestCells(t *testing.T) {
+	never := math.Inf(1)
+	for _, test := range []struct {
+		id          metrics.ID
+		values      []float64
+		text, aside string
+	}{
+		{metrics.Loads, []float64{14400, 14410, 14420}, "14.4k", ""},
+		// The standard error is 10/√3, and t for 2 degrees of freedom is 4.303.
+		{metrics.Loads, []float64{90, 100, 110}, "100", "±25%"},
+		{metrics.Loads, []float64{0, 0}, "0", ""},
+		{metrics.WaitMax, []float64{0.8}, "800 ms", ""},
+		{metrics.AgeMax, []float64{math.NaN()}, "–", ""},
+		{metrics.RecoveryTime, []float64{never, never}, "never", ""},
+		{metrics.RecoveryTime, []float64{never, 3, 4}, "never", "1/3"},
+		{metrics.TimeToFirstError, []float64{never, 3, 4}, "3 s", "2/3"},
+	} {
+		if cell := metricCell(test.id, metrics.Summarize(test.values)); cell.Text != test.text || cell.Aside != test.aside {
+			t.Errorf("%s %v: got %q %q, want %q %q", test.id, test.values, cell.Text, cell.Aside, test.text, test.aside)
+		}
+	}
+}
+
+func TestSettingsAndCoordinationAreShown(t *testing.T) {
+	mentions(t, render(t, Of(shop(t)), Table), "lease†", "† needs coordination", "refresh_lock=fleet", "for stock: refresh_at=50%")
+}
+
+// target is a load test of a server, which can measure little.
+func target() *metrics.Results {
+	predicted := func(mean, low, value, high metrics.Number) metrics.Summary {
+		s := metrics.Summarize([]float64{float64(mean)})
+		s.PredictedLow, s.Predicted, s.PredictedHigh = &low, &value, &high
+		return s
+	}
+	results := resultsOf(metrics.Strategy{Name: "target", Charts: &metrics.Charts{}, Metrics: metrics.Summaries{
+		metrics.Requests:        metrics.Summarize([]float64{5000}),
+		metrics.HardMisses:      metrics.Summarize([]float64{math.NaN()}),
+		metrics.Loads:           predicted(47, 40, 45, 50),
+		metrics.PeakConcurrency: predicted(31, 8, 12, 16),
+	}})
+	results.Kind, results.Scenario.Runs, results.Partial = metrics.LoadTest, 1, true
+	return results
+}
+
+func TestLoadTest(t *testing.T) {
+	r := Of(target())
+	mentions(t, render(t, r, Table), "target 31 ! 47 5k", "predicted 12 45 –", "interrupted", "One run",
+		"outside the prediction on peak concurrency 31 (predicted 8 to 16).", "!!hard miss", "!!unknown", "!!plain TTL")
+	mentions(t, string(filesOf(t, r)[markdownFile]), "| loads | 47 | 45 | 40 to 50 | inside |", "| peak concurrency | 31 | 12 | 8 to 16 | **outside** |")
+	mentions(t, render(t, r, Prometheus), `cache_requests_total{strategy="target",class=""} 5000`, "!!cache_hard_misses_total{", "!!NaN")
+}

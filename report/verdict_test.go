@@ -1,0 +1,136 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/metrics"
+)
+
+func TestVerdict(t *testing.T) {
+	naive := strategy("naive", 0, runs{
+		metrics.PeakConcurrency: steady(100), metrics.HardMisses: steady(100), metrics.WaitMean: steady(0.1), metrics.DataAgeMax: steady(60),
+	})
+	lock := strategy("lock", 1, runs{
+		metrics.PeakConcurrency: steady(1), metrics.Loads: steady(10), metrics.HardMisses: steady(100), metrics.WaitMean: steady(0.05), metrics.DataAgeMax: steady(60),
+	})
+	early := strategy("early", 2, runs{metrics.PeakConcurrency: steady(1), metrics.Loads: steady(12), metrics.DataAgeMax: steady(75)})
+	thrifty := func(name string, id metrics.ID) metrics.Strategy {
+		return strategy(name, 1, runs{metrics.Loads: steady(1), metrics.PeakConcurrency: steady(0.5), id: steady(300)})
+	}
+	collapsed := func(s metrics.Strategy) metrics.Strategy {
+		s.Collapse = &metrics.Collapse{At: 130, Runs: 4}
+		return s
+	}
+	for name, test := range map[string]struct {
+		results         *metrics.Results
+		verdict, alerts []string
+	}{
+		"leaders and their cost": {resultsOf(naive, lock, early), []string{
+			"lock and early are easiest on the backend, with a peak of 1 load at once, against 100 for naive.",
+			"Of those, early makes no caller wait", "88% fewer loads (12 against 100)", "raises the age of the oldest data from 60 s to 75 s",
+		}, nil},
+		"noise is no win": {resultsOf(
+			strategy("naive", 0, runs{metrics.PeakConcurrency: {90, 130, 100, 110, 120}}),
+			strategy("lucky", 1, runs{metrics.PeakConcurrency: {80, 120, 90, 100, 110}}),
+		), []string{"No strategy clearly has the lowest peak", "nothing here improves on naive", "!!lucky"}, nil},
+		"nor is a certain but tiny difference": {resultsOf(
+			strategy("naive", 0, runs{metrics.PeakConcurrency: steady(1000)}), strategy("lucky", 1, runs{metrics.PeakConcurrency: steady(995)}),
+		), []string{"!!lucky"}, nil},
+		"nor a small difference in one run": {resultsOf(
+			strategy("naive", 0, runs{metrics.PeakConcurrency: {100}}), strategy("lucky", 1, runs{metrics.PeakConcurrency: {90}}),
+		), []string{"!!lucky"}, nil},
+		"failing is not saving": {resultsOf(naive, thrifty("shed", metrics.Errors), lock),
+			[]string{"Of those that answer every request, lock is easiest", "!!shed"}, []string{"shed spares the backend but fails 30% of requests"}},
+		"nor is degrading": {resultsOf(naive, thrifty("cheap", metrics.Degraded)),
+			[]string{"naive answers every request, where cheap degrades 30%", "!!easiest"}, []string{"cheap spares the backend but degrades 30%"}},
+		"nor is stranding": {resultsOf(naive, thrifty("stuck", metrics.Stranded), lock),
+			[]string{"!!stuck"}, []string{"stuck leaves 300 callers waiting for ever", "lease"}},
+		"a collapse has no totals to compare": {resultsOf(collapsed(naive), lock),
+			[]string{"where naive collapses", "!!fewer loads"}, []string{"naive at 2 min 10 s (4 of 5 runs)"}},
+		"all collapse": {resultsOf(collapsed(naive), collapsed(lock)), []string{"Every strategy collapsed"}, nil},
+		"an outage": {resultsOf(strategy("naive", 0, runs{metrics.Errors: steady(500), metrics.RecoveryTime: steady(math.Inf(1))}), thrifty("shed", metrics.Errors)),
+			[]string{"shed fails the fewest requests (30%), where naive fails 50% and never recovers."}, nil},
+		"naive TTL is known by its settings": {resultsOf(lock, strategy("today", 0, runs{metrics.PeakConcurrency: steady(100), metrics.WaitMean: steady(1)})),
+			[]string{"Against naive TTL (today), lock makes 90% fewer loads"}, nil},
+		"the simplest that passes": {require(t, resultsOf(naive, early, lock), "peak_concurrency <= 8"),
+			[]string{"Recommended: lock, the simplest of the 2", "early passes too, with fewer hard misses: 0 against 100."}, nil},
+		"passing by failing requests": {require(t, resultsOf(naive, thrifty("shed", metrics.Errors), early), "peak_concurrency <= 8"),
+			[]string{"Recommended: early"}, nil},
+		"the only one that passes fails requests": {require(t, resultsOf(naive, thrifty("shed", metrics.Errors)), "peak_concurrency <= 8"),
+			[]string{"Recommended: shed", "though it fails 30% of requests"}, nil},
+		"none passes": {require(t, resultsOf(naive, lock), "peak_concurrency < 1"),
+			[]string{"No strategy meets every requirement; the nearest, lock, fails peak_concurrency < 1 (observed 1).", "!!Recommended"}, nil},
+		"a narrow miss is shown in full": {require(t, resultsOf(strategy("close", 1, runs{metrics.AgeMax: steady(60.004)})), "age_max <= 60s"),
+			[]string{"close fails age_max <= 60s (observed 60.004 s)"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := compare(test.results)
+			mentions(t, strings.Join(c.verdict(), "\n"), test.verdict...)
+			mentions(t, strings.Join(c.alerts(), "\n"), test.alerts...)
+		})
+	}
+}
+
+func TestVerdictOnAnyResults(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		count := rapid.IntRange(1, 5).Draw(rt, "runs")
+		results := resultsOf()
+		for i := range rapid.IntRange(1, 6).Draw(rt, "strategies") {
+			values := runs{}
+			for _, id := range []metrics.ID{metrics.PeakConcurrency, metrics.Loads, metrics.WaitMean, metrics.HardMisses, metrics.Errors, metrics.Degraded, metrics.DataAgeMax} {
+				size := rapid.SampledFrom([]float64{0, 0, 1, 20, 200}).Draw(rt, "size")
+				for range count {
+					values[id] = append(values[id], size*rapid.Float64Range(1, 2).Draw(rt, "noise"))
+				}
+			}
+			values[metrics.Requests] = steady(1000)[:count]
+			s := strategy(fmt.Sprint("s", i), rapid.IntRange(0, 3).Draw(rt, "mechanisms"), values)
+			if rapid.IntRange(0, 9).Draw(rt, "collapse") == 9 {
+				s.Collapse = &metrics.Collapse{At: 1, Runs: 1}
+			}
+			results.Strategies = append(results.Strategies, s)
+		}
+		if rapid.Bool().Draw(rt, "required") {
+			require(t, results, "peak_concurrency <= 30")
+		}
+		c := compare(results)
+		sentences := c.verdict()
+		verdict := strings.Join(sentences, " ")
+		if len(sentences) < 2 || len(sentences) > 3 || strings.Contains(verdict, "unknown") || strings.Contains(verdict, "  ") {
+			rt.Fatalf("verdict: %q", sentences)
+		}
+		for _, s := range c.all {
+			if strings.Contains(verdict, "Recommended: "+s.Name) && !s.Passed() {
+				rt.Fatalf("%s fails, but: %s", s.Name, verdict)
+			}
+			for _, other := range c.all.where(survived) {
+				if c.all.sound().has(s) && (!survived(s) || unanswered(s.Metrics) > unanswered(other.Metrics)+10.001) {
+					rt.Fatalf("%s is ranked, but %s answers 1%% more requests", s.Name, other.Name)
+				}
+			}
+		}
+	})
+}
+
+func TestUnbeaten(t *testing.T) {
+	at := func(name string, age, cost float64) metrics.Strategy {
+		return strategy(name, 1, runs{metrics.AgeMean: steady(age), metrics.Loads: steady(cost)})
+	}
+	c := compare(resultsOf(at("fresh", 10, 90), at("cheap", 50, 10), at("twin", 50, 10), at("worse", 60, 95), at("older", 70, 10)))
+	if got := c.all.unbeaten(metric(metrics.AgeMean), loads).names(); got != "fresh, cheap and twin" {
+		t.Errorf("unbeaten: %s", got)
+	}
+}
+
+func TestClock(t *testing.T) {
+	for seconds, want := range map[float64]string{0.25: "250 ms", 90: "90 s", 240: "4 min", 479.4: "7 min 59 s", 479.6: "8 min", 9000: "2 h 30 min", 259200: "3 d"} {
+		if got := clock(seconds); got != want {
+			t.Errorf("clock(%g) = %q, want %q", seconds, got, want)
+		}
+	}
+}
