@@ -55,6 +55,21 @@ type Event struct {
 // Covers reports whether the event applies to a class.
 func (e Event) Covers(class int) bool { return e.Class == AllClasses || e.Class == class }
 
+// Loses reports whether a flush removes the entry of this number, given the event's seed.
+func (e Event) Loses(class, entry int, seed workload.Seed) bool {
+	return e.Covers(class) && float64(seed.Derive(uint64(entry))>>11) < e.Amount*(1<<53)
+}
+
+// Instances draws those that crash or restart, out of all, given the event's seed.
+func (e Event) Instances(all int, seed workload.Seed) []int {
+	return seed.Stream(workload.ForEvents).Perm(all)[:e.Count]
+}
+
+// RestartAt is when the nth instance of a deploy is due to restart.
+func (e Event) RestartAt(n int) time.Duration {
+	return e.At + time.Duration(float64(e.For)*float64(n)/float64(e.Count))
+}
+
 // instanceCount is a number of instances, or a share of them.
 type instanceCount struct {
 	count int

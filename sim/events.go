@@ -37,19 +37,15 @@ func (e *engine) apply(event scenarios.Event, seed workload.Seed) {
 	case scenarios.Flush:
 		e.flush(event, seed)
 	case scenarios.Crash:
-		e.crash(e.chooseInstances(event.Count, seed))
+		e.crash(event.Instances(e.scenario.Instances, seed))
 	case scenarios.Deploy:
 		if e.scenario.Cache == scenarios.Local {
-			e.restart(event, e.chooseInstances(event.Count, seed), 0)
+			e.restart(event, event.Instances(e.scenario.Instances, seed), 0)
 		}
 	case scenarios.CacheDown:
 		e.changeOutages(event, 1)
 	default: // already part of the classes' curves
 	}
-}
-
-func (e *engine) chooseInstances(n int, seed workload.Seed) []int {
-	return seed.Stream(workload.ForEvents).Perm(e.scenario.Instances)[:n]
 }
 
 // loss says which entries of a cache an event removes.
@@ -58,9 +54,7 @@ type loss func(cl *class, id cellID) bool
 func everything(*class, cellID) bool { return true }
 
 func (e *engine) flush(event scenarios.Event, seed workload.Seed) {
-	lost := func(cl *class, id cellID) bool {
-		return event.Covers(int(cl.index)) && float64(seed.Derive(uint64(id))>>11) < event.Amount*(1<<53)
-	}
+	lost := func(cl *class, id cellID) bool { return event.Loses(int(cl.index), int(id), seed) }
 	for cache := range e.caches {
 		if event.Planned {
 			e.warmThenSwap(cache, lost, func() {})
@@ -88,8 +82,7 @@ func (e *engine) restart(deploy scenarios.Event, instances []int, n int) {
 		return
 	}
 	e.warmThenSwap(instances[n], everything, func() {
-		due := deploy.At + time.Duration(float64(deploy.For)*float64(n+1)/float64(len(instances)))
-		e.at(max(due, e.now), func() { e.restart(deploy, instances, n+1) })
+		e.at(max(deploy.RestartAt(n+1), e.now), func() { e.restart(deploy, instances, n+1) })
 	})
 }
 
