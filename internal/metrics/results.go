@@ -34,6 +34,8 @@ type Results struct {
 	Header
 	Scenario   Scenario   `json:"scenario"`
 	Strategies []Strategy `json:"strategies"`
+	// Sending is set for a load test.
+	Sending *Sending `json:"sending,omitempty"`
 }
 
 // Scenario is a scenario as it was run, with every default and override resolved.

@@ -1,0 +1,230 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/loadtest/endpoint"
+	"github.com/stampede/stampede/loadtest/trial"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/workload"
+)
+
+// Run is the target during one trial.
+type Run struct {
+	*Target
+	trial   *trial.Trial
+	names   trial.KeyNames
+	flushes atomic.Pointer[[]flush]
+	// fillTook is how long before time 0 the first entry was stored.
+	fillTook time.Duration
+
+	originCalled atomic.Bool
+	strangers    atomic.Int64
+	// Of the answers, these had no stamp, and no header either to tell a hit or an age.
+	answers, hits, unstamped, unjudged, ageless atomic.Int64
+
+	mu sync.Mutex
+	// claimed has a bit for each load that has answered a hard miss.
+	claimed []uint64
+}
+
+// NewRun returns the system for one trial. Its keys begin with the prefix.
+func (t *Target) NewRun(of *trial.Trial, prefix string) *Run {
+	r := &Run{Target: t, trial: of, names: trial.NewKeyNames(of.Scenario, prefix)}
+	if r.flushes.Store(&[]flush{}); t.origin != nil {
+		t.origin.run.Store(r)
+	}
+	return r
+}
+
+// connectAhead is how long before a burst its connections are opened.
+const connectAhead = time.Second
+
+// Begin opens connections and fills the cache if the scenario starts filled. It
+// returns on a whole second, on which caches such as nginx expire entries.
+func (r *Run) Begin() error {
+	// These many connections cover the requests of a few milliseconds.
+	const leastConnections, connectionsPerRate = 4, 0.003
+	t, connections, keys := r.trial, leastConnections, 0
+	for i := range t.Scenario.Classes {
+		connections += int(t.Scenario.Demand(i).At(0) * connectionsPerRate)
+		keys += t.Scenario.Classes[i].Popularity.Keys
+	}
+	for _, event := range t.Scenario.Events {
+		switch {
+		case event.Kind != scenarios.Burst:
+		case event.At <= connectAhead:
+			connections += event.Count
+		default:
+			t.At(event.At-connectAhead, func() { t.Start(func() { r.connect(leastConnections + event.Count) }) })
+		}
+	}
+	r.connect(connections)
+	if t.Scenario.Start != scenarios.Filled {
+		return r.sleepUntil(r.nextSecond(0))
+	}
+	lead := min(20*time.Millisecond+time.Duration(keys)*200*time.Microsecond, time.Second)
+	start := r.nextSecond(lead)
+	if err := r.sleepUntil(start - lead); err != nil {
+		return err
+	}
+	if err := r.fill(); err != nil {
+		return fmt.Errorf("cannot fill the target %s for start: filled: %s", r.URL, trial.Cause(err))
+	}
+	r.fillTook = max(r.now(), start) - (start - lead)
+	return r.sleepUntil(start)
+}
+
+// connect leaves its failures to the requests, which will meet and count them too.
+func (r *Run) connect(n int) {
+	ctx, cancel := context.WithTimeout(r.trial.Context(), connectAhead)
+	defer cancel()
+	_ = r.client.Connect(ctx, min(n, r.MaxInFlight))
+}
+
+func (r *Run) nextSecond(atLeast time.Duration) time.Duration {
+	return (r.now() + atLeast).Truncate(time.Second) + time.Second
+}
+
+func (r *Run) sleepUntil(moment time.Duration) error {
+	select {
+	case <-r.trial.Clock.After(moment - r.now()):
+		return nil
+	case <-r.trial.Context().Done():
+		return r.trial.Context().Err()
+	}
+}
+
+// fill requests every key once, the hottest last, so that they are the freshest.
+func (r *Run) fill() error {
+	const atOnce = 16
+	group, ctx := errgroup.WithContext(r.trial.Context())
+	group.SetLimit(min(atOnce, r.MaxInFlight))
+	for class := range r.trial.Scenario.Classes {
+		for key := r.trial.Scenario.Classes[class].Popularity.Keys - 1; key >= 0 && ctx.Err() == nil; key-- {
+			subject := r.subject(trial.Key{Class: class, Index: key})
+			group.Go(func() error { return r.client.Do(ctx, subject, time.Now().Add(r.Timeout), func(endpoint.Response) {}) })
+		}
+	}
+	return group.Wait()
+}
+
+// flush is one that has happened.
+type flush struct {
+	scenarios.Event
+	seed workload.Seed
+}
+
+// subject gives a key a new name after each flush that loses it: we cannot empty
+// the user's cache, but a new name is not in it.
+func (r *Run) subject(key trial.Key) endpoint.Subject {
+	version := 0
+	for _, f := range *r.flushes.Load() {
+		if f.Loses(key.Class, key.Index*len(r.trial.Scenario.Classes)+key.Class, f.seed) {
+			version++
+		}
+	}
+	return r.names.Subject(key, version)
+}
+
+// Apply carries out a flush. The other events are the backend's, or were refused.
+func (r *Run) Apply(event scenarios.Event, seed workload.Seed) {
+	if event.Kind == scenarios.Flush {
+		flushes := append(slices.Clone(*r.flushes.Load()), flush{event, seed})
+		r.flushes.Store(&flushes)
+	}
+}
+
+// Invalidate is never called: a scenario that invalidates is refused for a target.
+func (r *Run) Invalidate(trial.Key) {}
+
+var errWrongKey = errors.New("the answer was another key's value; make {key} part of the cache key")
+
+// Serve sends one request and judges its answer.
+func (r *Run) Serve(request *trial.Request) {
+	t, timeout := r.trial, r.Timeout
+	patience := t.Scenario.Clients.Timeout
+	impatient := patience > 0 && patience <= timeout
+	if impatient {
+		timeout = patience
+	}
+	request.Block()
+	subject, sent := r.subject(request.Key), r.now()
+	// Close ends the request if the trial ends first, which spares each one a context.
+	err := r.client.Do(context.Background(), subject, time.Now().Add(timeout), func(response endpoint.Response) {
+		r.answers.Add(1)
+		switch s, stamped := stampOn(response); {
+		case !stamped || r.origin == nil:
+			r.judgeByHeaders(request, response)
+		case string(s.key) != subject.Key && string(s.key) != noKey && r.URL.Has(endpoint.Key):
+			t.Trouble("target", errWrongKey)
+			request.Fail()
+		default:
+			r.judgeByStamp(request, s, sent)
+		}
+	})
+	if err != nil {
+		if !impatient || !endpoint.IsTimeout(err) {
+			t.Trouble("target", err)
+		}
+		request.Fail()
+	}
+}
+
+// judgeByStamp calls a request a hard miss if its value did not exist yet when it was sent.
+func (r *Run) judgeByStamp(request *trial.Request, s stamp, sent time.Duration) {
+	now := r.now()
+	value := metrics.Value{Age: max(now-s.ended, 0), LoadTime: s.ended - s.started}
+	value.Outdated = r.trial.WrittenSince(request.Key, r.trial.Now()-value.Age-value.LoadTime)
+	if s.ended <= sent {
+		r.hits.Add(1)
+		request.Hit(value)
+		return
+	}
+	if !r.claim(s.load) {
+		request.MarkCoalesced()
+	}
+	request.Answer(value)
+}
+
+// claim reports whether a hard miss is the first that a load has answered.
+func (r *Run) claim(load int64) (first bool) {
+	if load > r.origin.loads.Load() {
+		return true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	word, bit := int(load/64), uint64(1)<<(load%64)
+	r.claimed = append(r.claimed, make([]uint64, max(word+1-len(r.claimed), 0))...)
+	first = r.claimed[word]&bit == 0
+	r.claimed[word] |= bit
+	return first
+}
+
+func (r *Run) judgeByHeaders(request *trial.Request, response endpoint.Response) {
+	r.unstamped.Add(1)
+	verdict := verdictOf(response.Header)
+	switch verdict {
+	case hit:
+		r.hits.Add(1)
+		request.MarkHit()
+	case silent:
+		r.unjudged.Add(1)
+	case miss:
+	}
+	if age, ok := ageOf(response.Header); ok || verdict == miss {
+		request.Answer(metrics.Value{Age: age})
+	} else {
+		r.ageless.Add(1)
+		request.AnswerAgeless()
+	}
+}
