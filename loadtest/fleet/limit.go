@@ -26,7 +26,9 @@ func (c *call) trySlot() bool {
 
 // awaitSlot reports false if the call's client or instance is gone first.
 func (c *call) awaitSlot() bool {
-	c.block()
+	if c.request != nil {
+		c.request.Block()
+	}
 	select {
 	case c.instance.slots <- struct{}{}:
 		c.holdsSlot = true

@@ -41,7 +41,6 @@ func (c *call) claimRefresh() bool {
 
 // load calls the backend and stores what it gets.
 func (c *call) load() outcome {
-	c.block()
 	loaded := c.callBackend(false)
 	if !loaded.OK {
 		return outcome{}
@@ -70,7 +69,7 @@ func (c *call) callBackend(staged bool) trial.Loaded {
 	if c.crashed() {
 		return trial.Loaded{}
 	}
-	load := trial.Load{Cell: c.cell, Refresh: c.refreshing, Staged: staged, Timeout: c.policy.LoadTimeout}
+	load := trial.Load{Cell: c.cell, Refresh: c.refreshing, Staged: staged, Timeout: c.policy.LoadTimeout, For: c.request}
 	if c.entry.Present() {
 		load.Replaces = c.entry.Expiry()
 	}

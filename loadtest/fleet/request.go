@@ -128,12 +128,6 @@ func (c *call) stopWaiting() outcome {
 	return c.loadWithinLimit(c.policy.WhenFull)
 }
 
-func (c *call) block() {
-	if c.request != nil {
-		c.request.Block()
-	}
-}
-
 // gone is closed when the call's client gives up. A call that others wait on goes on without it.
 func (c *call) gone() <-chan struct{} {
 	if c.request == nil || c.lock != nil {
@@ -173,5 +167,5 @@ func (c *call) fallBack() outcome {
 		return outcome{}
 	}
 	now := c.trial.Now()
-	return outcome{c.valueAt(now), c.refreshing && c.policy.Servable(&c.entry, now) || c.policy.Rescues(&c.entry, now)}
+	return outcome{c.valueAt(now), c.policy.FallsBack(&c.entry, now, c.refreshing)}
 }

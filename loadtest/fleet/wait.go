@@ -47,7 +47,7 @@ func (c *call) lockOrWait() (outcome, waitEnd) {
 func (c *call) await(id lockID, w *waiter) (o outcome, end waitEnd, offered bool) {
 	t, turn, over := c.trial, w.turn, c.trial.Over()
 	c.request.MarkCoalesced()
-	c.block()
+	c.request.Block()
 	var patience, poll <-chan time.Time
 	if c.policy.WaitTimeout > 0 {
 		if c.patience == nil {

@@ -29,6 +29,8 @@ type Load struct {
 	Replaces time.Duration
 	// Timeout is when the loader gives up, or 0.
 	Timeout time.Duration
+	// For is the request that waits for it, if any.
+	For *Request
 }
 
 // Loaded is how a load ended.
@@ -97,6 +99,7 @@ func (t *Trial) LoadBy(ctx context.Context, load Load, call func(context.Context
 	started, ok := t.Now(), false
 	t.startLoad(started, load)
 	t.moveLoad(started, load, 1)
+	load.For.block(started)
 	t.mu.Unlock()
 	// Deferred, because a proxy ends a broken response by panicking.
 	defer func() {
@@ -143,6 +146,7 @@ func (t *Trial) submit(load Load) (started time.Duration, j *job) {
 	j = &job{load, b.nextID, ticket, fails, make(chan struct{})}
 	b.jobs[j.id], b.nextID = j, (j.id+1)%backend.Nobody
 	t.moveLoad(now, load, 1)
+	load.For.block(now)
 	return now, j
 }
 

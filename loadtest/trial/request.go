@@ -83,12 +83,15 @@ func (r *Request) MarkCoalesced() {
 
 // Block counts the request among the waiters until it ends.
 func (r *Request) Block() {
-	t := r.trial
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !r.blocked && !r.ended && t.recording() {
+	r.trial.mu.Lock()
+	defer r.trial.mu.Unlock()
+	r.block(r.trial.Now())
+}
+
+func (r *Request) block(now time.Duration) {
+	if r != nil && !r.blocked && !r.ended && r.trial.recording() {
 		r.blocked = true
-		t.recorder.Class(r.Class).Blocked(t.Now(), 1)
+		r.trial.recorder.Class(r.Class).Blocked(now, 1)
 	}
 }
 

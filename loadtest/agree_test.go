@@ -1,0 +1,156 @@
+package loadtest
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/scenarios/scenariotest"
+	"github.com/stampede/stampede/sim"
+)
+
+// The tests in this file run the real goroutines, locks and timers on virtual
+// time, where nothing is ever late, so that the simulator can be their oracle.
+
+var thoroughness = flag.Int("scenarios", 1, "multiplies the number of random scenarios")
+
+func planOf(t testing.TB, source string, options Options, sets ...string) *Plan {
+	t.Helper()
+	plan, err := tryPlan(source, options, sets...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func tryPlan(source string, options Options, sets ...string) (*Plan, error) {
+	document, err := scenarios.Read("test.yaml", strings.NewReader(source))
+	for _, set := range append([]string{"runs=1"}, sets...) {
+		if err == nil {
+			document, err = document.Set(set, set)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return NewPlan(document, options)
+}
+
+func run(t testing.TB, source string, options Options, sets ...string) *metrics.Results {
+	t.Helper()
+	results, err := planOf(t, source, options, sets...).Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+// surprises lists the metrics, of those named or else of all, that are outside their band.
+func surprises(s metrics.Strategy, ids ...metrics.ID) (found []string) {
+	if ids == nil {
+		ids = metrics.All()
+	}
+	for _, id := range ids {
+		if m := s.Metrics[id]; m.Predicted != nil && (m.Mean < *m.PredictedLow || m.Mean > *m.PredictedHigh) {
+			found = append(found, fmt.Sprintf("%s: %s is %.5g, outside %.5g to %.5g", s.Name, id, m.Mean, *m.PredictedLow, *m.PredictedHigh))
+		}
+	}
+	return found
+}
+
+// With one instance and a cold start, both engines meet the same requests and make the same draws.
+func TestEveryMetricEqualsTheSimulators(t *testing.T) {
+	const quiet = "workload: {rate: 150/s, keys: 5, ttl: 2s, latency: {uniform: [50ms, 600ms]}}\n"
+	const outage = quiet + "events: [{at: 4s, for: 3s, errors: 100%}]\n"
+	for name, source := range map[string]string{
+		"defaults":     quiet,
+		"real systems": outage + "strategies: [nginx, nginx-lock, nginx-updating, varnish, caffeine, stale-while-revalidate]",
+		"failures": outage + `strategies:
+- {name: backoff, use: standard, backoff: [200ms, 1s], stale_if_error: 2s}
+- {name: delete, use: fixed-window+lease, on_refresh_error: delete}
+- {name: inline, use: xfetch+singleflight, on_refresh_error: fail}
+- {name: retry, use: lease, on_load_error: retry}
+- {name: cached-error, use: singleflight, error_ttl: 300ms}
+- {name: timer, refresh: periodic}
+- {name: fail, use: singleflight, on_miss: fail}
+- {name: degrade, use: singleflight, on_miss: degrade}`,
+		"waiting": quiet + `strategies:
+- {name: lease, use: lease, lease: 200ms}
+- {name: poll, use: lease, poll: 70ms, lease: 300ms}
+- {name: load, use: singleflight, wait_timeout: 120ms}
+- {name: bypass, use: singleflight, wait_timeout: 120ms, on_wait_timeout: bypass, poll: 60ms}
+- {name: fail, use: singleflight, wait_timeout: 120ms, on_wait_timeout: fail}
+- {name: queue, use: singleflight, limit: 1}
+- {name: shed, limit: 2, when_full: fail}
+- {name: exceed, use: fixed-window, limit: 2, when_full: load}`,
+		"queue":   quiet + "backend: {capacity: 8, queue: 20, timeout: 900ms}\nstrategies: [naive, singleflight]",
+		"sharing": quiet + "backend: {capacity: 8, overload: share, timeout: 900ms, cancel: true}\nstrategies: [naive, singleflight]",
+		"clients": quiet + "clients: {timeout: 300ms, retries: 2, retry_delay: 50ms}\nstrategies: [naive, singleflight, global-limit]",
+		"events": quiet + `events:
+- {at: 1s, for: 1s, rate: 3x, latency: 2x}
+- {at: 3500ms, flush: 60%}
+- {at: 5s, flush: 100%}
+- {at: 5100ms, crash: 1}
+- {at: 7s, for: 1s, cache: down}
+strategies: [naive, singleflight, {name: lease, use: lease, lease: 1s}]`,
+		"stranded": quiet + "events: [{at: 40ms, crash: 1}]\nstrategies: [lease]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				plan := planOf(t, "duration: 10s\nstart: cold\n"+source, Options{})
+				results, err := plan.Run(t.Context())
+				if err != nil {
+					t.Fatal(err)
+				}
+				for i, live := range results.Strategies {
+					simulated, err := sim.Run(t.Context(), plan.scenario, &plan.scenario.Strategies[i], 0, sim.Options{EveryRequest: true})
+					if err != nil {
+						t.Fatal(err)
+					}
+					for _, id := range metrics.All() {
+						got, want := live.Metrics.Mean(id), simulated.Whole[id]
+						if fmt.Sprint(got) != fmt.Sprint(want) && !(math.Abs(got-want) <= 1e-6*want) {
+							t.Errorf("%s: %s is %v live and %v simulated", live.Name, id, got, want)
+						}
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestRandomScenariosKeepTheirBooksAndTheirPrediction(t *testing.T) {
+	for n := range 20 * *thoroughness {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			t.Parallel()
+			source := scenariotest.Random(n)
+			synctest.Test(t, func(t *testing.T) {
+				results := run(t, source, Options{})
+				s := results.Strategies[0]
+				for total, parts := range map[metrics.ID][2]metrics.ID{
+					metrics.Requests:        {metrics.Hits, metrics.HardMisses},
+					metrics.Loads:           {metrics.Regenerations, metrics.DuplicateLoads},
+					metrics.RefreshAttempts: {metrics.RefreshSuccess, metrics.RefreshFailures},
+				} {
+					if sum := s.Metrics.Mean(parts[0]) + s.Metrics.Mean(parts[1]); sum != s.Metrics.Mean(total) {
+						t.Errorf("%s is %v, but its parts come to %v", total, s.Metrics.Mean(total), sum)
+					}
+				}
+				if s.Collapse == nil && !results.Sending.Limited {
+					for _, surprise := range surprises(s) {
+						t.Error(surprise)
+					}
+				}
+				if t.Failed() {
+					t.Log(source)
+				}
+			})
+		})
+	}
+}
