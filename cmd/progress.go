@@ -19,8 +19,8 @@ const (
 )
 
 // showProgress draws a bar with the time left, if standard error is a terminal.
-// It polls for the fraction done until stop is called, which clears the bar.
-func showProgress(command *cobra.Command, label string, fraction func() float64) (stop func()) {
+// It polls for the fraction done, and for any details, until stop is called, which clears the bar.
+func showProgress(command *cobra.Command, label string, fraction func() float64, details ...func() string) (stop func()) {
 	stderr, ok := command.ErrOrStderr().(*os.File)
 	if !ok || !term.IsTerminal(int(stderr.Fd())) {
 		return func() {}
@@ -30,7 +30,7 @@ func showProgress(command *cobra.Command, label string, fraction func() float64)
 	drawing.Go(func() {
 		select {
 		case <-time.After(progressDelay):
-			drawProgress(stderr, label, started, fraction, stopping)
+			drawProgress(stderr, label, started, fraction, details, stopping)
 		case <-stopping:
 		}
 	})
@@ -40,11 +40,15 @@ func showProgress(command *cobra.Command, label string, fraction func() float64)
 	})
 }
 
-func drawProgress(stderr *os.File, label string, started time.Time, fraction func() float64, stopping <-chan struct{}) {
+func drawProgress(stderr *os.File, label string, started time.Time, fraction func() float64, details []func() string, stopping <-chan struct{}) {
 	bars := mpb.New(mpb.WithOutput(stderr), mpb.WithWidth(40), mpb.WithRefreshRate(progressTick))
+	after := []decor.Decorator{decor.NewAverageETA(decor.ET_STYLE_GO, started, nil), decor.Name(" left")}
+	for _, detail := range details {
+		after = append(after, decor.Any(func(decor.Statistics) string { return detail() }))
+	}
 	bar := bars.AddBar(progressSteps,
 		mpb.PrependDecorators(decor.Name(label+" "), decor.Percentage(decor.WC{W: 4})),
-		mpb.AppendDecorators(decor.NewAverageETA(decor.ET_STYLE_GO, started, nil), decor.Name(" left")))
+		mpb.AppendDecorators(after...))
 	defer bars.Wait()
 	defer bar.Abort(true)
 	ticks := time.NewTicker(progressTick)

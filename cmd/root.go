@@ -60,6 +60,7 @@ compares the defences on your own traffic, before you roll one out.`,
 	)
 	root.AddCommand(
 		newRunCommand(),
+		newLoadCommand(),
 		newReportCommand(),
 		newCheckCommand(),
 		newSweepCommand(),
