@@ -38,7 +38,7 @@ func Of(results *metrics.Results) *Report {
 
 func (c *comparison) page() *page.Page {
 	p := newPage(c.Header, c.Scenario)
-	p.Verdict, p.Alerts = c.verdict(), c.alerts()
+	p.Verdict, p.Alerts = c.verdict(), append(c.sendingAlerts(), c.alerts()...)
 	for _, s := range c.all {
 		p.Names = append(p.Names, s.Name)
 	}
@@ -54,6 +54,7 @@ func (c *comparison) page() *page.Page {
 	add(c.hasRequirements(), func() page.Section {
 		return page.Section{Heading: "Requirements", Place: page.Summary, Tables: c.requirementTables()}
 	})
+	add(c.Sending != nil, c.sendingSection)
 	add(c.hasPredictions(), c.predictionSection)
 	if charts := c.chartSection(); len(charts.Figures) > 0 {
 		p.Sections = append(p.Sections, charts)
