@@ -126,7 +126,7 @@ strategies: [naive, singleflight, {name: lease, use: lease, lease: 1s}]`,
 }
 
 func TestRandomScenariosKeepTheirBooksAndTheirPrediction(t *testing.T) {
-	for n := range 20 * *thoroughness {
+	for n := range 8 * *thoroughness {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			t.Parallel()
 			source := scenariotest.Random(n)

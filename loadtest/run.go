@@ -69,6 +69,10 @@ func (p *Plan) Run(ctx context.Context) (*metrics.Results, error) {
 func (p *Plan) connect(ctx context.Context) (rig, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	if o := &p.options; o.Target != nil || o.Backend != nil || o.Store.Remote() {
+		// A request may hold a connection to the target, one to the origin and one to the backend.
+		reserveFiles(3 * o.MaxInFlight)
+	}
 	if p.options.Target != nil {
 		return p.connectTarget(ctx)
 	}

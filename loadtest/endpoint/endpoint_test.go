@@ -194,3 +194,10 @@ func TestErrorsKeepSecretsToThemselves(t *testing.T) {
 		}
 	}
 }
+
+func TestRedactedKeepsOnlyTheShape(t *testing.T) {
+	u, err := ParseURL("https://me:hunter2@localhost:8443/p/{key}?token=hunter2&id={rank}&more=hunter2")
+	if want := "https://HIDDEN@localhost:8443/p/{key}?token=HIDDEN&id={rank}&more=HIDDEN"; err != nil || u.Redacted() != want {
+		t.Errorf("got %s, %v", u.Redacted(), err)
+	}
+}

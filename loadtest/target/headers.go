@@ -46,7 +46,8 @@ func verdictOf(header *fasthttp.ResponseHeader) verdict {
 	}
 	for _, name := range statusHeaders {
 		if value := header.Peek(name); len(value) > 0 {
-			value = bytes.ToLower(value)
+			// A host's name may follow, and hold any of the words.
+			value, _, _ = bytes.Cut(bytes.ToLower(value), []byte(" from "))
 			for _, status := range statusWords {
 				if bytes.Contains(value, []byte(status.word)) {
 					return status.verdict

@@ -1,0 +1,175 @@
+package loadtest
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/loadtest/servertest"
+)
+
+// The tests in real time assert counts that hold however slow the machine is,
+// short of a stall as long as a load.
+
+// together runs subtests at once. They mostly sleep, so the bound that t.Parallel
+// sets by the number of cores would only make them slow.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var all sync.WaitGroup
+	for name, test := range tests {
+		all.Go(func() { t.Run(name, test) })
+	}
+	all.Wait()
+}
+
+// patient keeps a busy machine from turning into timeouts.
+const patient = 20 * time.Second
+
+// start runs a test in the background, and returns once its counters meet a condition.
+func start(ctx context.Context, t *testing.T, plan *Plan, until func() bool) (wait func() *metrics.Results) {
+	t.Helper()
+	var results *metrics.Results
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		results, err = plan.Run(ctx)
+		done <- err
+	}()
+	for poll := time.Tick(5 * time.Millisecond); !until(); <-poll {
+		if len(done) > 0 {
+			t.Fatalf("the test ended first: %v", <-done)
+		}
+	}
+	return func() *metrics.Results {
+		if err := <-done; err != nil {
+			t.Fatal(err)
+		}
+		return results
+	}
+}
+
+// keysIn lists what a server holds, by its own account.
+func keysIn(t *testing.T, kind, address string) (keys []string) {
+	if kind == "redis" {
+		client := redis.NewClient(&redis.Options{Addr: address})
+		defer client.Close()
+		return client.Keys(context.Background(), "*").Val()
+	}
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "lru_crawler metadump hash\r\n")
+	for lines := bufio.NewScanner(conn); lines.Scan() && lines.Text() != "END"; {
+		keys = append(keys, strings.TrimPrefix(strings.Fields(lines.Text())[0], "key="))
+	}
+	return keys
+}
+
+func onEachServer(t *testing.T, test func(t *testing.T, kind string, server servertest.Server, options Options)) {
+	t.Parallel()
+	with := func(kind string, launch func(testing.TB) servertest.Server) func(*testing.T) {
+		return func(t *testing.T) {
+			server := launch(t)
+			test(t, kind, server, Options{Store: storeAt(t, kind+"://"+server.Address), Timeout: patient})
+		}
+	}
+	together(t, map[string]func(*testing.T){
+		"redis":     with("redis", func(t testing.TB) servertest.Server { return servertest.Redis(t) }),
+		"memcached": with("memcached", servertest.Memcached),
+	})
+}
+
+func TestAHundredReadersOnARealStore(t *testing.T) {
+	onEachServer(t, func(t *testing.T, kind string, server servertest.Server, options Options) {
+		conn, err := net.Dial("tcp", server.Address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprint(conn, map[string]string{"redis": "SET theirs 1\r\n", "memcached": "set theirs 0 0 1\r\n1\r\n"}[kind])
+		if _, err := bufio.NewReader(conn).ReadString('\n'); err != nil {
+			t.Fatal(err)
+		}
+		results := run(t, `{duration: 500ms, start: filled, instances: 4, workload: {rate: 0/s, keys: 600, ttl: 1h, latency: 2s},
+events: [{at: 100ms, flush: 100%}, {at: 100ms, burst: 100}],
+strategies: [naive, singleflight, lease, {name: polling, use: lease, poll: 200ms}]}`, options)
+		for i, loads := range []float64{100, 4, 1, 1} {
+			s := results.Strategies[i]
+			expect(t, s, figures{metrics.Loads: loads, metrics.HardMisses: 100, metrics.Coalesced: 100 - loads, metrics.Errors: 0})
+			if predicted := *s.Metrics[metrics.Loads].Predicted; float64(predicted) != loads {
+				t.Errorf("%s: predicted %v loads", s.Name, predicted)
+			}
+		}
+		if keys := keysIn(t, kind, server.Address); !slices.Equal(keys, []string{"theirs"}) {
+			t.Errorf("the store is left with %q", keys)
+		}
+	})
+}
+
+func TestACrashedOwnersLockIsTakenOverAfterItsLease(t *testing.T) {
+	onEachServer(t, func(t *testing.T, kind string, server servertest.Server, options Options) {
+		results := run(t, `{duration: 1500ms, start: cold, workload: {rate: 0/s, ttl: 1h, latency: 1500ms},
+events: [{at: 0s, burst: 1}, {at: 1s, crash: 1}, {at: 1100ms, burst: 10}],
+strategies: [lease, {name: leased, use: lease, lease: 2s}]}`, options)
+		expect(t, results.Strategies[0], figures{metrics.Loads: 1, metrics.Errors: 11, metrics.Stranded: 10})
+		expect(t, results.Strategies[1], figures{metrics.Loads: 2, metrics.Errors: 1, metrics.Stranded: 0})
+		if keys := keysIn(t, kind, server.Address); len(keys) > 0 {
+			t.Errorf("the store is left with %q", keys)
+		}
+	})
+}
+
+const steadyTrickle = "{duration: 1h, start: filled, workload: {rate: 100/s, keys: 5, ttl: 2h, latency: 1ms}, strategies: [lease]}"
+
+func TestAStoreThatDiesShowsAsErrors(t *testing.T) {
+	onEachServer(t, func(t *testing.T, _ string, server servertest.Server, options Options) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		plan := planOf(t, steadyTrickle, options)
+		wait := start(ctx, t, plan, func() bool {
+			if plan.Counters.Requests.Load() >= 5 {
+				server.Stop()
+			}
+			return plan.Counters.Errors.Load() >= 5
+		})
+		interrupt()
+		results := wait()
+		if s := results.Strategies[0]; s.Metrics.Mean(metrics.Hits) < 5 || !strings.HasPrefix(results.Sending.Troubles[0].Cause, "store: ") {
+			t.Errorf("%v hits, and %+v", s.Metrics.Mean(metrics.Hits), results.Sending)
+		}
+		expectWarning(t, results, "will expire by themselves")
+	})
+}
+
+func TestLoadsGoToTheUsersBackend(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1); r.URL.Path != "/good/1" || r.Header.Get("Token") != "secret" {
+			http.Error(w, "no", http.StatusTeapot)
+		}
+	}))
+	defer backend.Close()
+	results := run(t, `{duration: 100ms, start: cold, strategies: [singleflight, lease], events: [{at: 0s, burst: 20}, {at: 0s, burst: 1, class: bad}],
+workload: [{name: good, rate: 0/s, ttl: 1h, latency: 1h}, {name: bad, rate: 0/s, ttl: 1h, latency: 1h}]}`,
+		Options{Backend: urlOf(t, backend.URL+"/{class}/{rank}"), Header: http.Header{"Token": {"secret"}}})
+	for _, s := range results.Strategies {
+		expect(t, s, figures{metrics.Requests: 21, metrics.Loads: 2, metrics.LoadFailures: 1, metrics.Errors: 1, metrics.PeakQueue: unknown})
+	}
+	if want := []metrics.Trouble{{Cause: "backend: status 418", Count: 2}}; calls.Load() != 4 || !slices.Equal(results.Sending.Troubles, want) {
+		t.Errorf("%d calls, and %+v", calls.Load(), results.Sending)
+	}
+}

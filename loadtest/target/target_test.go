@@ -1,0 +1,75 @@
+package target
+
+import (
+	"bufio"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"pgregory.net/rapid"
+)
+
+func TestAStampSurvivesBeingWrapped(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		started := time.Duration(rapid.Int64Range(0, 1<<62).Draw(t, "started"))
+		want := stamp{
+			[]byte(rapid.StringMatching(`[a-z0-9_-]+`).Draw(t, "key")), rapid.Int64Min(0).Draw(t, "load"),
+			started, started + time.Duration(rapid.Int64Range(0, 1<<60).Draw(t, "took")),
+		}
+		body, _ := json.Marshal([]string{rapid.String().Draw(t, "before"), want.String() + rapid.String().Draw(t, "after")})
+		if got, ok := findStamp(body); !ok || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v, %t from %s", got, ok, body)
+		}
+		cut := want.String()[:rapid.IntRange(0, len(want.String())-1).Draw(t, "cut")]
+		if got, ok := findStamp([]byte(cut)); ok {
+			t.Fatalf("got %v from %s", got, cut)
+		}
+	})
+}
+
+func TestCachesAreTakenAtTheirWord(t *testing.T) {
+	for lines, want := range map[string]verdict{
+		"Server: nginx":                         silent,
+		"Age: 0":                                silent,
+		"Age: -4":                               silent,
+		"age: 7":                                hit,
+		"Cache-Status: ExampleCache; hit":       hit,
+		"Cache-Status: whitelist; fwd=uri-miss": miss,
+		"Cache-Status: a; hit; ttl=9\r\nCache-Status: b; fwd=stale": hit,
+		"X-Cache-Status: EXPIRED":                                   miss,
+		"X-Cache-Status: UPDATING":                                  hit,
+		"X-Cache-Status: REVALIDATED":                               miss,
+		"X-Cache-Status: BYPASS":                                    miss,
+		"CF-Cache-Status: STALE":                                    hit,
+		"CF-Cache-Status: DYNAMIC":                                  miss,
+		"X-Cache: MISS, HIT":                                        hit,
+		"X-Cache: RefreshHit from cloudfront":                       miss,
+		"X-Cache: Miss from cloudfront":                             miss,
+		"X-Cache: MISS from white-proxy":                            miss,
+		"X-Cache: TCP_MEM_HIT":                                      hit,
+		"X-Varnish: 32770 3\r\nAge: 0":                              hit,
+		"X-Varnish: 2\r\nAge: 0":                                    miss,
+	} {
+		var header fasthttp.ResponseHeader
+		if err := header.Read(bufio.NewReader(strings.NewReader("HTTP/1.1 200 OK\r\n" + lines + "\r\n\r\n"))); err != nil {
+			t.Fatal(err)
+		}
+		if got := verdictOf(&header); got != want {
+			t.Errorf("%q: got %d, want %d", lines, got, want)
+		}
+	}
+}
+
+func TestTheOriginIsOnLoopbackUnlessAHostIsGiven(t *testing.T) {
+	for typed, want := range map[string]string{
+		"9000": "127.0.0.1:9000", ":9000": "127.0.0.1:9000", "localhost:9000": "localhost:9000", "http://localhost:9000/": "localhost:9000",
+		"0.0.0.0:9000": "0.0.0.0:9000", "[::1]:9000": "[::1]:9000", "localhost": "", "": "", "0": "", "70000": "", "https://localhost:9000": "",
+	} {
+		if got, err := ParseOrigin(typed); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q: got %q, %v", typed, got, err)
+		}
+	}
+}
