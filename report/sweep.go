@@ -95,46 +95,58 @@ func (s *swept) place(cell *metrics.Cell) string {
 	return strings.Join(parts, ", ")
 }
 
-// markedCell flags an outcome that fails in place of giving its margin.
-func markedCell(g gauge, o *metrics.Outcome) page.Cell {
+// markedCell flags an outcome that fails: any requirement under the first metric,
+// and under another only one that is about it. A wide table has no room for margins.
+func (s *swept) markedCell(g gauge, o *metrics.Outcome, columns int) page.Cell {
+	const mostWithMargins = 6
 	cell := g.cell(o)
-	if o != nil && !o.Passed {
+	if columns > mostWithMargins {
+		cell.Aside = ""
+	}
+	if o != nil && !o.Passed && (g.id == s.gauges[0].id || slices.ContainsFunc(o.Failed(), func(c metrics.Check) bool { return c.Metric == g.id })) {
 		cell.Aside, cell.Tone = strings.TrimSpace(cell.Aside+" "+failMark), page.Bad
 	}
 	return cell
 }
 
-// tables returns those for the terminal, and the rest. A terminal gets every
-// metric only while that stays short.
+// tables returns those for the terminal, and the rest. A terminal gets further
+// metrics only while that stays short, and none that is zero throughout.
 func (s *swept) tables() (summary, detail []page.Table) {
-	const longestSummary, mostCells = 70, 20_000
+	const longestSummary, mostCells = 60, 20_000
 	if len(s.Axes) == 1 && len(s.names) == 1 {
 		return []page.Table{s.loneTable()}, nil
 	}
-	rows := 0
+	rows, left := 0, false
 	for i, g := range s.gauges {
 		tables := []page.Table{s.strategiesTable(g)}
 		if len(s.Axes) == 2 {
 			tables = s.gridTables(g)
 		}
-		rows += len(tables) * (len(s.Axes[0].Values) + 4) * (1 + len(tables[0].Columns)/12)
-		if i == 0 || rows <= longestSummary {
-			summary = append(summary, tables...)
-		} else if (i+1)*len(s.Cells)*len(s.names) <= mostCells {
+		size := len(tables) * (len(s.Axes[0].Values) + 4) * (1 + len(tables[0].Columns)/12)
+		if i == 0 || rows+size <= longestSummary && !s.isZero(g) {
+			summary, rows = append(summary, tables...), rows+size
+		} else if left = true; (i+1)*len(s.Cells)*len(s.names) <= mostCells {
 			detail = append(detail, tables...)
 		}
 	}
-	var notes []string
+	last := &summary[len(summary)-1]
 	if s.judged || s.alerts() != nil {
-		notes = append(notes, failMark+" fails a requirement, or collapses, in at least one run.")
+		note := fmt.Sprintf("%s marks a failure in some run: under %s of any requirement", failMark, s.gauges[0].id)
+		if len(s.gauges) > 1 {
+			note += ", and elsewhere of one on that metric"
+		}
+		last.Notes = append(last.Notes, note+".")
 	}
-	if rows > longestSummary && len(s.gauges) > 1 {
-		notes = append(notes, "--metric chooses what is shown here; --out charts more, and --format csv has every metric.")
-	}
-	if notes != nil {
-		summary[len(summary)-1].Notes = []string{strings.Join(notes, " ")}
+	if left {
+		last.Notes = append(last.Notes, "--metric chooses what is shown here; --out charts more, and --format csv has every metric.")
 	}
 	return summary, detail
+}
+
+func (s *swept) isZero(g gauge) bool {
+	return !slices.ContainsFunc(s.Cells, func(c metrics.Cell) bool {
+		return slices.ContainsFunc(c.Strategies, func(o metrics.Outcome) bool { return g.of(&o).Mean != 0 })
+	})
 }
 
 // loneTable has every shown metric of the only strategy.
@@ -170,7 +182,7 @@ func (s *swept) strategiesTable(g gauge) page.Table {
 	for _, cell := range s.Cells {
 		row := []page.Cell{{Text: shortValue(cell.Values[0])}}
 		for _, name := range s.names {
-			row = append(row, markedCell(g, cell.Of(name)))
+			row = append(row, s.markedCell(g, cell.Of(name), len(s.names)))
 		}
 		table.Rows = append(table.Rows, row)
 	}
@@ -187,7 +199,7 @@ func (s *swept) gridTables(g gauge) (tables []page.Table) {
 		for cells := range slices.Chunk(s.Cells, len(s.Axes[1].Values)) {
 			row := []page.Cell{{Text: shortValue(cells[0].Values[0])}}
 			for _, cell := range cells {
-				row = append(row, markedCell(g, cell.Of(name)))
+				row = append(row, s.markedCell(g, cell.Of(name), len(cells)))
 			}
 			table.Rows = append(table.Rows, row)
 		}
@@ -307,7 +319,7 @@ func (s *swept) extremes() []string {
 		return []string{fmt.Sprintf("%s, the figure for %s stays at %s.", where, g.id, g.word(low.Outcome))}
 	}
 	sentence := fmt.Sprintf("%s, the figure for %s runs from %s to %s", where, g.id, word(low), word(high))
-	if g.of(low.Outcome).High >= g.of(high.Outcome).Low {
+	if top := g.of(high.Outcome); g.of(low.Outcome).High >= top.Mean {
 		sentence += ", which is within the runs' noise"
 	}
 	return []string{sentence + "."}

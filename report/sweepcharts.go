@@ -225,7 +225,15 @@ func (s *swept) mapFigure(g gauge) page.Figure {
 		values = append(values, float64(g.of(o).Mean))
 		return chart.Tile{Value: values[len(values)-1], Label: g.word(o)}
 	})
-	heat.Scale = chart.Axis{Label: g.label(), Unit: g.unit, Log: chart.NeedsLog(values...), Zoom: true}
+	// Shades are harder to tell apart than lengths, so a smaller range already needs logarithms.
+	const widestLinear = 10
+	heat.Scale = chart.Axis{Label: g.label(), Unit: g.unit, Zoom: true}
+	if values = slices.DeleteFunc(values, func(v float64) bool { return !metrics.Number(v).Finite() }); len(values) > 0 {
+		least, most := slices.Min(values), slices.Max(values)
+		if heat.Scale.Log = chart.NeedsLog(values...) || least > 0 && most > widestLinear*least; least > 0 && most > widestLinear*least {
+			heat.Scale.Min, heat.Scale.Max = least, most
+		}
+	}
 	subtitle := fmt.Sprintf("Means of %s.", counted(float64(s.Scenario.Runs), "run", "runs"))
 	if s.judged {
 		subtitle += " Every requirement holds inside the outline; a red corner marks a cell that fails one."

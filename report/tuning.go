@@ -85,8 +85,8 @@ func (t tuned) page() *page.Page {
 	} else if !t.Passed {
 		heading, intro = "The nearest miss", "The nearest miss:"
 	}
-	p.Sections = append(p.Sections, page.Section{Heading: "Policies", Place: page.Summary, Tables: t.tables(), List: t.Notes},
-		page.Section{Heading: heading, Place: page.Summary, Text: []string{intro}, Code: []page.Code{{Language: "yaml", Text: policyBlock(t.Policy)}}},
+	p.Sections = append(p.Sections, page.Section{Heading: "Policies", Place: page.Summary, Tables: t.tables()},
+		page.Section{Heading: heading, Place: page.Summary, Text: append(slices.Clone(t.Notes), intro), Code: []page.Code{{Language: "yaml", Text: policyBlock(t.Policy)}}},
 		page.Section{Heading: "The trade-off", Figures: []page.Figure{t.tradeoffFigure()}})
 	var ids []metrics.ID
 	for _, result := range t.Winner.Results {
@@ -141,19 +141,19 @@ func (t tuned) costText(c *metrics.Contender) string { return valueText(t.Minimi
 
 func (t tuned) verdict() []string {
 	w := &t.Winner
-	cost := fmt.Sprintf("%s at %s", t.Minimize, t.costText(w))
+	cost := fmt.Sprintf("%s (%s)", t.costText(w), t.Minimize)
 	if b := t.Baseline; b != nil && known(b.Cost) {
-		cost += fmt.Sprintf(", against %s for naive TTL", t.costText(b))
+		cost += fmt.Sprintf(", where naive TTL's is %s", t.costText(b))
 	}
 	tried := counted(float64(t.Search.Evaluations), "policy", "policies")
 	switch {
 	case t.Passed:
 		return []string{
-			fmt.Sprintf("Chosen: %s, which meets every requirement with %s.", w.Name, cost),
+			fmt.Sprintf("Chosen: %s, which meets every requirement. Its cost is %s.", w.Name, cost),
 			fmt.Sprintf("The search tried %s, and this one passed %s there. The figures shown are from fresh seeds.", tried, counted(float64(t.Search.Runs), "run", "runs")),
 		}
 	case w.Passed:
-		return []string{fmt.Sprintf("The best of %s so far is %s, with %s.", tried, w.Name, cost)}
+		return []string{fmt.Sprintf("The best of %s so far is %s. Its cost is %s.", tried, w.Name, cost)}
 	case t.Partial:
 		return []string{fmt.Sprintf("None of %s so far passes. The nearest, %s, fails %s.", tried, w.Name, listed(Blockers(w)))}
 	}
@@ -255,9 +255,18 @@ func (t tuned) contendersTable() page.Table {
 		for _, class := range slices.Sorted(maps.Keys(c.Policy.Classes)) {
 			settings += "; for " + class + ": " + settingsText(c.Policy.Classes[class])
 		}
-		table.Rows = append(table.Rows, []page.Cell{{Text: c.Name}, {Text: t.costText(&c)}, result, {Text: text.Shorten(strings.TrimPrefix(settings, "; "), 2000)}})
+		table.Rows = append(table.Rows, []page.Cell{{Text: breakable(c.Name)}, {Text: t.costText(&c)}, result, {Text: text.Shorten(strings.TrimPrefix(settings, "; "), 2000)}})
 	}
 	return table
+}
+
+// breakable lets a long "a+b+c" wrap between its names.
+func breakable(name string) string {
+	const longestWord = 32
+	if len(name) > longestWord {
+		return strings.ReplaceAll(name, "+", " + ")
+	}
+	return name
 }
 
 func (t tuned) records() [][]string {

@@ -140,7 +140,7 @@ func (h Heat) key(p *Picture, colors scale) {
 }
 
 func (h Heat) draw(f frame, tiles []Tile, colors scale, labelled bool) {
-	const darkFrom, largestFlag = 0.62, 7
+	const darkFrom, largestFlag = 0.62, 5
 	columns := len(h.Columns)
 	place := func(i int) box {
 		from := f.locate(float64(i%columns), f.y.max-float64(i/columns))

@@ -132,7 +132,7 @@ func (g grid) build(cell int) (s *scenarios.Scenario, err error) {
 			return nil, err
 		}
 	}
-	if s, err = document.Build(); err != nil && (len(g.axes) > 1 || !strings.HasPrefix(err.Error(), "--vary")) {
+	if s, err = document.Build(); err != nil && (cell > 0 && len(g.axes) > 1 || !strings.HasPrefix(err.Error(), "--vary")) {
 		err = fmt.Errorf("with %s: %w", g.label(cell), err)
 	}
 	return s, err

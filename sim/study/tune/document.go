@@ -1,14 +1,11 @@
 package tune
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/stampede/stampede/internal/metrics"
-	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/internal/units"
-	"github.com/stampede/stampede/scenarios"
 )
 
 // conclude confirms a winner, and measures it against its own parts and its rivals.
@@ -66,7 +63,7 @@ func (t *tuner) bestSoFar(few int) *metrics.Tuning {
 func (t *tuner) document(winner *confirmation) *metrics.Tuning {
 	tuning := &metrics.Tuning{
 		Header:   metrics.Header{Format: metrics.FormatVersion, Kind: metrics.Tuned},
-		Minimize: t.Minimize, Policy: winner.policy, Notes: t.notes(), Search: t.describeSearch(winner.candidate),
+		Minimize: t.Minimize, Policy: winner.policy, Notes: t.notes(winner.candidate), Search: t.describeSearch(winner.candidate),
 	}
 	for _, site := range t.sites {
 		tuning.Scenarios = append(tuning.Scenarios, site.scenario.Describe())
@@ -164,30 +161,4 @@ func (t *tuner) tryOf(runs [][]metrics.Run, search *metrics.Search) metrics.Trie
 		return metrics.Number(units.Round(x, 9))
 	}
 	return metrics.Tried{Cost: figures(t.cost(runs, t.Minimize)), Observed: figures(float64(observed))}
-}
-
-// notes says what the search assumed where the user was silent.
-func (t *tuner) notes() (notes []string) {
-	var silent []string
-	eventful := false
-	for _, site := range t.sites {
-		if len(site.scenario.Require) == 0 {
-			silent = append(silent, site.scenario.Name)
-		}
-		eventful = eventful || len(site.scenario.Events) > 0 || site.scenario.Start == scenarios.Cold
-	}
-	if silent != nil {
-		notes = append(notes, fmt.Sprintf("There is no `require` in %s, so only the guards apply there: nothing staler than the TTL, and no more errors than naive TTL. "+
-			"Add bounds such as peak_concurrency <= 64 or hard_misses < 0.1%% to ask for more.", text.Join(silent, "and")))
-	}
-	if !eventful {
-		notes = append(notes, "Nothing here empties the cache or fails the backend, so the policy is tuned for a calm day only. Add a file with a flush or an outage.")
-	}
-	if t.baseline.fresh == nil {
-		notes = append(notes, "Naive TTL's stampedes are too large to simulate here, so the guards take their bounds from a policy with locks.")
-	}
-	if slices.ContainsFunc(t.space.classes, func(room classRoom) bool { return room.oldest == anyAge }) {
-		notes = append(notes, fmt.Sprintf("Stale answers are allowed at any age, so TTLs up to %d times the workload's were tried. Bound data_age_max to set a limit.", longestWithoutAge))
-	}
-	return notes
 }

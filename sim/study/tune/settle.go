@@ -1,0 +1,143 @@
+package tune
+
+import (
+	"cmp"
+	"slices"
+)
+
+// finalists is how many different sets of mechanisms are settled.
+const finalists = 4
+
+// leaders returns the best candidate, and then the best of other sets of
+// mechanisms, without those that only add to a better one or cost far more.
+func (t *tuner) leaders() (leaders []*candidate) {
+	const farMore = 1.6 // five times, as a logarithm
+	ranked := slices.Clone(t.tried)
+	slices.SortStableFunc(ranked, t.order)
+	best := slices.IndexFunc(ranked, func(c *candidate) bool { return c.depth() >= t.depth })
+	if best < 0 {
+		return nil
+	}
+	leaders = []*candidate{ranked[best]}
+	for _, c := range ranked {
+		own := t.stand(c, t.depth)
+		if len(leaders) < finalists && !own.broken && own.score-t.stand(leaders[0], t.depth).score < farMore &&
+			!slices.ContainsFunc(leaders, func(leader *candidate) bool { return t.addsTo(c, leader) }) {
+			leaders = append(leaders, c)
+		}
+	}
+	return leaders
+}
+
+// addsTo reports whether a candidate has all the mechanisms of another.
+func (t *tuner) addsTo(c, other *candidate) bool {
+	own := t.space.mechanisms(c.point)
+	return !slices.ContainsFunc(t.space.mechanisms(other.point), func(name string) bool { return !slices.Contains(own, name) })
+}
+
+// settle tunes the finalists again over many runs, and returns them best first.
+func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
+	for i, c := range leaders {
+		t.settling = float64(i) / float64(len(leaders))
+		switch {
+		case i == 0:
+			if c = t.slideAll(c, narrow); !t.stand(c, t.depth).sound() {
+				c = t.climb(c, narrow)
+			}
+		case t.stand(c, t.depth).passes():
+			c = t.repair(c)
+			c = t.strip(c, c)
+		default:
+			continue
+		}
+		settled = append(settled, c)
+	}
+	slices.SortStableFunc(settled, t.order)
+	if t.space.name(settled[0].point) != t.space.name(leaders[0].point) {
+		settled = slices.Insert(settled, 0, t.slideAll(settled[0], narrow))
+	}
+	return slices.Compact(slices.Insert(settled, 0, t.simplify(settled)))
+}
+
+// repair keeps the settings that a few runs chose, unless many show that they are not safe.
+func (t *tuner) repair(c *candidate) *candidate {
+	for i := range t.space.dimensions {
+		if t.complete(c); !t.stand(c, t.depth).sound() {
+			c = t.slide(c, (i+firstTTL)%len(t.space.dimensions), narrow)
+		}
+	}
+	return c
+}
+
+// negligible is the share of the cost that is not worth a mechanism or a digit,
+// even where the runs are precise enough to show it.
+const negligible = 0.01
+
+// simplify returns the plainest policy that is as safe as the best and costs the
+// same within noise: one of the others, or the best with parts dropped and values rounded.
+func (t *tuner) simplify(settled []*candidate) *candidate {
+	const nearby = 5
+	best, plainest := settled[0], settled[0]
+	for _, c := range settled {
+		plainest = t.plainer(plainest, c.point, best)
+	}
+	plainest = t.strip(plainest, best)
+	for i, d := range t.space.dimensions {
+		if at := plainest.point[i]; d.graded && t.space.on(plainest.point, i) {
+			levels := []int{d.usual}
+			for distance := 1; distance <= nearby; distance++ {
+				levels = append(levels, min(at+distance, len(d.levels)-1), max(at-distance, 1))
+			}
+			for _, level := range levels {
+				plainest = t.plainer(plainest, plainest.point.with(i, level), best)
+			}
+		}
+	}
+	return plainest
+}
+
+// strip drops the parts that a candidate can do without and still match the best.
+func (t *tuner) strip(c, best *candidate) *candidate {
+	for before := (*candidate)(nil); c != before; {
+		before = c
+		for _, part := range t.space.parts(c.point) {
+			if c = t.plainer(c, part.without, best); c != before {
+				break
+			}
+		}
+	}
+	return c
+}
+
+// plainer returns the candidate at a point if it is plainer than the holder and
+// matches the best, and otherwise the holder.
+func (t *tuner) plainer(holder *candidate, p point, best *candidate) *candidate {
+	sp := t.space
+	if cmp.Or(cmp.Compare(sp.effort(p), sp.effort(holder.point)), cmp.Compare(sp.oddness(p), sp.oddness(holder.point))) < 0 && t.burden(p) <= t.burden(best.point) {
+		if found := t.candidates(p); found != nil && t.matches(found[0], best) {
+			return found[0]
+		}
+	}
+	return holder
+}
+
+// matches reports whether a candidate is as safe as the best, and costs the same within noise.
+func (t *tuner) matches(c, best *candidate) bool {
+	// Two misses within a tenth of each other are alike.
+	const errors, mostNoise, sameMiss = 2, 0.05, 1.1
+	for depth := 1; ; depth = min(3*depth, t.depth) {
+		t.deepen([]*candidate{c}, func(*candidate) int { return depth })
+		own, held := t.stand(c, depth), t.stand(best, depth)
+		if t.err != nil || own.broken || own.refuted && t.stand(best, t.depth).passes() {
+			return false
+		}
+		noise := errors * t.noise(c, best, depth)
+		if depth == t.depth {
+			held.violation *= sameMiss
+			return own.compareSafety(held) <= 0 && own.score-held.score <= max(negligible, min(noise, mostNoise))
+		}
+		if own.score-held.score > negligible+noise {
+			return false
+		}
+	}
+}
