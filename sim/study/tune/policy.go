@@ -129,6 +129,21 @@ func (sp *space) grace(p point) string {
 	return percent(math.Floor(100*(ratio-1) + 1e-9))
 }
 
+// stretched returns a point with the longest TTL and, as nearly as can be, the
+// same age at refresh. Classes share one lead, so it takes a single TTL.
+func (sp *space) stretched(p point) point {
+	if len(sp.classes) > 1 || !sp.matters(p, lead) {
+		return p
+	}
+	ttls, leads := sp.dimensions[firstTTL].levels, sp.dimensions[lead].levels
+	longer := p.with(firstTTL, len(ttls)-1)
+	age := ttls[sp.span(p, 0)].size * (100 - sp.at(p, lead).size) / ttls[sp.span(longer, 0)].size
+	if level := slices.IndexFunc(leads, func(l level) bool { return 100-l.size <= age+1e-9 }); level >= 0 {
+		return longer.with(lead, level)
+	}
+	return p
+}
+
 // part is something that a policy could do without.
 type part struct {
 	name      string

@@ -27,6 +27,14 @@ type candidate struct {
 // depth is how many runs it has on every scenario.
 func (c *candidate) depth() int { return len(c.runs[0]) }
 
+// workPerRun is the work of one run on every scenario; at least 1 for each.
+func (c *candidate) workPerRun() (work int) {
+	for _, own := range c.work {
+		work += own + 1
+	}
+	return work
+}
+
 // identity is equal for candidates that are the same policy.
 func (c *candidate) identity() string { return fmt.Sprint(c.policy.Settings, c.policy.Classes) }
 

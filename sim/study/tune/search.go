@@ -11,7 +11,7 @@ import (
 // explore tries recipes, improves the best, and then gives every other trigger
 // and mechanism a fair try, with settings to suit.
 func (t *tuner) explore(start *candidate) {
-	best := t.improve(t.race(start, t.recipes()...), wide)
+	best := t.shed(t.improve(t.race(start, t.recipes()...), wide))
 	leaders := []*candidate{best}
 	for level := range t.space.dimensions[trigger].levels {
 		if level != best.point[trigger] {
@@ -20,12 +20,44 @@ func (t *tuner) explore(start *candidate) {
 	}
 	slices.SortStableFunc(leaders, t.order)
 	for _, leader := range leaders[:min(len(leaders), finalists)] {
-		best = t.better(best, t.climb(leader, narrow))
+		best = t.better(best, t.climb(t.stretch(leader), narrow))
 	}
 	for before := (*candidate)(nil); best != before; {
 		before = best
 		best = t.climb(t.trade(best), narrow)
 	}
+}
+
+// shed drops the mechanisms that only stood in for a better TTL or refresh age.
+func (t *tuner) shed(c *candidate) *candidate {
+	for _, dimension := range []int{jitter, staleIfError, warm} {
+		if c.point[dimension] == 0 {
+			continue
+		}
+		for _, without := range t.candidates(c.point.with(dimension, 0)) {
+			c = t.better(c, t.slideTimes(without))
+		}
+	}
+	return c
+}
+
+// stretch tries the longest TTLs with the refresh at the same age. That changes
+// nothing by itself, so no slide would do it, but it leaves a refresh more time.
+func (t *tuner) stretch(c *candidate) *candidate {
+	for _, longer := range t.candidates(t.space.stretched(c.point)) {
+		if longer != c {
+			c = t.better(c, t.slide(longer, lead, narrow))
+		}
+	}
+	return c
+}
+
+// slideTimes slides the settings that decide how long a value lives.
+func (t *tuner) slideTimes(c *candidate) *candidate {
+	for i := firstTTL; i < len(t.space.dimensions); i++ {
+		c = t.slide(c, i, narrow)
+	}
+	return t.slide(t.slide(c, lead, narrow), beta, narrow)
 }
 
 func (t *tuner) better(a, b *candidate) *candidate {

@@ -8,6 +8,9 @@ import (
 // finalists is how many different sets of mechanisms are settled.
 const finalists = 4
 
+// slowestFinalist is how many times the leader's work a runner-up is worth.
+const slowestFinalist = 5
+
 // leaders returns the best candidate, and then the best of other sets of
 // mechanisms, without those that only add to a better one or cost far more.
 func (t *tuner) leaders() (leaders []*candidate) {
@@ -44,7 +47,7 @@ func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
 			if c = t.slideAll(c, narrow); !t.stand(c, t.depth).sound() {
 				c = t.climb(c, narrow)
 			}
-		case t.stand(c, t.depth).passes():
+		case t.stand(c, t.depth).passes() && c.workPerRun() <= slowestFinalist*leaders[0].workPerRun():
 			c = t.repair(c)
 			c = t.strip(c, c)
 		default:
@@ -77,7 +80,13 @@ const negligible = 0.01
 // same within noise: one of the others, or the best with parts dropped and values rounded.
 func (t *tuner) simplify(settled []*candidate) *candidate {
 	const nearby = 5
-	best, plainest := settled[0], settled[0]
+	t.spendable = t.Budget
+	// Every step is measured against the cheapest, so that small concessions do not add up.
+	best := slices.MinFunc(settled, func(a, b *candidate) int {
+		x, y := t.stand(a, t.depth), t.stand(b, t.depth)
+		return cmp.Or(x.compareSafety(y), cmp.Compare(x.burden, y.burden), cmp.Compare(x.score, y.score))
+	})
+	plainest := best
 	for _, c := range settled {
 		plainest = t.plainer(plainest, c.point, best)
 	}

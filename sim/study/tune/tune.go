@@ -82,8 +82,10 @@ type tuner struct {
 const (
 	// searchSeeds derives the search's seeds from a scenario's, apart from any run's.
 	searchSeeds = math.MaxUint64
-	// exploringShare of the budget goes to the first stage.
-	exploringShare = 0.8
+	// Each stage may spend the budget up to its share. The rest is for simplifying.
+	exploringShare, settlingShare = 0.8, 0.93
+	// Each stage gives a promising candidate about this much work, in milliseconds.
+	exploringWork, settlingWork = 16, 400
 	// A run may take this many times the work of a well-guarded policy's, and at least leastAllowance.
 	allowanceFactor, leastAllowance = 10, 60
 )
@@ -101,11 +103,11 @@ func Search(ctx context.Context, all []*scenarios.Scenario, options Options) (*m
 		searched.Seed = s.Seed.Derive(searchSeeds)
 		t.sites = append(t.sites, &site{scenario: s, searched: &searched, classes: classNames(s)})
 	}
-	start, work, err := t.calibrate()
+	start, err := t.calibrate()
 	if err != nil {
 		return nil, err
 	}
-	few, many := depths(all, work)
+	few := min(max(exploringWork/start.workPerRun(), 2), 6)
 	t.depth = few
 	t.explore(start)
 	leaders := t.leaders()
@@ -113,7 +115,7 @@ func Search(ctx context.Context, all []*scenarios.Scenario, options Options) (*m
 		return nil, &study.TooLargeError{Reason: "every policy that was tried is too costly to simulate; allow singleflight, or lower the rate or the duration"}
 	}
 	if t.err == nil {
-		t.depth, t.spendable = many, options.Budget
+		t.depth, t.spendable = settlingDepth(all, leaders[0]), int(settlingShare*float64(options.Budget))
 		if tuning := t.conclude(t.settle(leaders)); t.err == nil {
 			return tuning, nil
 		}
@@ -138,13 +140,13 @@ func mayThrottle(all []*scenarios.Scenario, objective metrics.ID) bool {
 }
 
 // calibrate runs well-guarded policies once to learn what work is reasonable, and
-// naive TTL to set the guards. It returns a start and the work of one run on all scenarios.
-func (t *tuner) calibrate() (start *candidate, work int, err error) {
+// naive TTL to set the guards. It returns the first of them.
+func (t *tuner) calibrate() (start *candidate, err error) {
 	if start, err = t.resolve(t.guarded(), t.space.policy(t.guarded())); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	if err := t.afford(start); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	points := []point{t.guarded()}
 	if limits := len(t.space.dimensions[limit].levels); limits > 1 && t.space.slotsKnown {
@@ -152,17 +154,17 @@ func (t *tuner) calibrate() (start *candidate, work int, err error) {
 	}
 	references := t.candidates(points...)
 	if t.deepen(references, func(*candidate) int { return 1 }); t.err != nil {
-		return nil, 0, t.err
+		return nil, t.err
 	}
 	if start = references[0]; math.IsNaN(t.cost(start.runs, t.Minimize)) {
-		return nil, 0, ErrUnmeasured
+		return nil, ErrUnmeasured
 	}
 	for i, site := range t.sites {
 		most := max(start.work[i], references[len(references)-1].work[i])
-		site.allowance, work = max(allowanceFactor*most, leastAllowance), work+most+1
+		site.allowance = max(allowanceFactor*most, leastAllowance)
 	}
 	t.setGuards(start)
-	return start, work, t.err
+	return start, t.err
 }
 
 // afford refuses a search that could not finish in reasonable time.
@@ -184,14 +186,15 @@ func (t *tuner) afford(c *candidate) error {
 	return nil
 }
 
-// depths returns the runs that decide in each stage: more where they are cheap,
-// and in the end at least twice as many as `check` will make.
-func depths(all []*scenarios.Scenario, work int) (few, many int) {
-	few, many = min(max(16/work, 2), 6), min(max(400/work, runsForRisk), 300)
+// settlingDepth returns the runs that decide in the end: more where they are
+// cheap, and at least twice as many as `check` will make.
+func settlingDepth(all []*scenarios.Scenario, leader *candidate) int {
+	const most = 300
+	depth := min(max(settlingWork/leader.workPerRun(), runsForRisk), most)
 	for _, s := range all {
-		many = max(many, 2*s.Runs)
+		depth = max(depth, 2*s.Runs)
 	}
-	return few, many
+	return depth
 }
 
 // report moves the progress bar.

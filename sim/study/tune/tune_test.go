@@ -1,0 +1,344 @@
+package tune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study"
+	"github.com/stampede/stampede/sim/study/studytest"
+)
+
+func search(t testing.TB, options Options, sources ...string) *metrics.Tuning {
+	t.Helper()
+	var all []*scenarios.Scenario
+	for _, source := range sources {
+		all = append(all, studytest.Scenario(t, source))
+	}
+	options.Minimize, options.Budget = cmp.Or(options.Minimize, metrics.Loads), cmp.Or(options.Budget, 120)
+	tuning, err := Search(t.Context(), all, options)
+	if err == nil {
+		err = tuning.Validate()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if tuning.Search.Evaluations > options.Budget {
+		t.Errorf("made %d evaluations on a budget of %d", tuning.Search.Evaluations, options.Budget)
+	}
+	return tuning
+}
+
+func wantWinner(t *testing.T, tuning *metrics.Tuning, name string) {
+	t.Helper()
+	if !tuning.Passed || tuning.Winner.Name != name {
+		t.Errorf("got %s %v, passed = %v; want %s", tuning.Winner.Name, tuning.Policy.Settings, tuning.Passed, name)
+	}
+}
+
+func worst(c metrics.Contender, id metrics.ID) float64 {
+	return float64(c.Results[0].Metrics.Of(id).Max)
+}
+
+const hot = `
+duration: 3m
+workload: {rate: 200/s, ttl: 10s, latency: 200ms}
+`
+
+// One load per lifetime is the least possible, and a lock alone gives it.
+func TestWithoutRequirementsALockIsEnough(t *testing.T) {
+	tuning := search(t, Options{}, hot)
+	wantWinner(t, tuning, "singleflight")
+	if len(tuning.Policy.Settings) != 2 || !strings.Contains(tuning.Notes[0], "no `require`") {
+		t.Errorf("got %v, with the notes %q", tuning.Policy.Settings, tuning.Notes)
+	}
+}
+
+func TestNothingIsBuiltWhereNothingHelps(t *testing.T) {
+	wantWinner(t, search(t, Options{}, "{duration: 10m, workload: {rate: 1/s, ttl: 10s, latency: 1ms}}"), "naive")
+}
+
+func TestFiguresAreThoseOfCheckAndEachPartEarnsItsPlace(t *testing.T) {
+	source := hot + "require: [hard_misses == 0, peak_concurrency <= 1]"
+	tuning := search(t, Options{Allow: []Mechanism{FixedWindow, Singleflight, Jitter}}, source)
+	wantWinner(t, tuning, "fixed-window+singleflight")
+	s := studytest.Scenario(t, source)
+	if checked := measure(t, s, s.Runs, block(t, tuning.Policy))[0]; checked.Metrics.Mean(metrics.Hits) != tuning.Winner.Results[0].Metrics.Mean(metrics.Hits) {
+		t.Error("the figures shown are not those of the scenario's own seeds")
+	}
+	for i, broken := range []metrics.ID{metrics.HardMisses, metrics.PeakConcurrency} {
+		if unmet := tuning.Without[i].Results[0].Unmet(); len(unmet) != 1 || unmet[0].Metric != broken {
+			t.Errorf("without %s: %v fail; want %s", tuning.Without[i].Name, unmet, broken)
+		}
+	}
+}
+
+func TestStalenessIsOnlyWhatWasAllowed(t *testing.T) {
+	for require, oldest := range map[string]float64{
+		"hard_misses == 0": 10, "age_mean <= 8s": 10, "age_max <= 4s": 4, "data_age_max <= 30s": 30, "age_p50 <= 20s": 20,
+	} {
+		tuning := search(t, Options{}, hot+"require: ["+require+"]")
+		if age := worst(tuning.Winner, metrics.AgeMax); !tuning.Passed || age > oldest || age < 0.9*oldest {
+			t.Errorf("%s: %v serves answers of %gs; want nearly %gs", require, tuning.Policy.Settings, age, oldest)
+		}
+	}
+}
+
+func TestEachClassKeepsItsOwnAge(t *testing.T) {
+	tuning := search(t, Options{}, `
+duration: 3m
+workload:
+  - {name: stock, rate: 50/s, ttl: 5s, latency: 100ms}
+  - {name: page text, rate: 50/s, ttl: 10s, latency: 100ms}
+require: [page text.age_max <= 30s]`)
+	if classes := tuning.Policy.Classes; !tuning.Passed || len(classes) != 1 || classes["page text"]["ttl"] != "30s" || tuning.Policy.Settings["ttl"] != "" {
+		t.Errorf("got %+v", tuning.Policy)
+	}
+}
+
+// Failing, degrading or queueing misses would each meet these more cheaply.
+func TestCallersDoNotPayForSavings(t *testing.T) {
+	const cold = `
+duration: 1m
+runs: 4
+start: cold
+workload: {rate: 100/s, keys: 300, ttl: 20s, latency: 100ms}
+`
+	tuning := search(t, Options{}, cold+"require: [peak_concurrency <= 8]")
+	if !tuning.Passed || tuning.Policy.Settings["limit"] != "8" || worst(tuning.Winner, metrics.Errors) > 0 {
+		t.Errorf("got %v", tuning.Policy.Settings)
+	}
+	tuning = search(t, Options{Allow: []Mechanism{NonBlockingMisses, Singleflight}}, cold+"require: [wait_max <= 1ms]")
+	if tuning.Passed {
+		t.Errorf("%v passed, though a cold miss must wait, fail or degrade", tuning.Policy.Settings)
+	}
+	tuning = search(t, Options{Allow: []Mechanism{NonBlockingMisses, Singleflight}}, cold+"require: [wait_max <= 1ms, degraded < 30%]")
+	if !tuning.Passed || tuning.Policy.Settings["on_miss"] != "degrade" {
+		t.Errorf("degrading was allowed, but got %v", tuning.Policy.Settings)
+	}
+}
+
+// With a lock, a load that a write overtook stays in the cache; without one, a later load replaces it.
+func TestOutdatedAnswersAreGuarded(t *testing.T) {
+	tuning := search(t, Options{}, "{duration: 3m, workload: {rate: 100/s, ttl: 30s, latency: 500ms, writes: 0.5/s}}")
+	wantWinner(t, tuning, "singleflight+invalidation-guard")
+}
+
+func TestSeveralScenariosMustAllPass(t *testing.T) {
+	calm, outage := hot+"require: [peak_concurrency <= 1]", hot+"events: [{at: 1m, for: 30s, errors: 100%}]\nrequire: [errors == 0, age_max <= 2m]"
+	tuning := search(t, Options{Budget: 200}, calm, outage)
+	if !tuning.Passed || worst(tuning.Winner, metrics.StaleServed) > 0 || tuning.Winner.Results[1].Metrics.Mean(metrics.Errors) > 0 {
+		t.Errorf("got %v, passed = %v", tuning.Policy.Settings, tuning.Passed)
+	}
+	// No value of at most 10 s can outlast the outage.
+	tuning = search(t, Options{}, calm, hot+"events: [{at: 1m, for: 30s, errors: 100%}]\nrequire: [errors == 0]")
+	if results := tuning.Winner.Results; tuning.Passed || !results[0].Passed || results[1].Passed {
+		t.Errorf("got %v, passed = %v", tuning.Policy.Settings, tuning.Passed)
+	}
+}
+
+func TestTheNearestMissNamesWhatBlocksIt(t *testing.T) {
+	tuning := search(t, Options{Allow: []Mechanism{Singleflight, Jitter}}, hot+"require: [peak_concurrency <= 1, hard_misses == 0]")
+	if unmet := tuning.Winner.Results[0].Unmet(); tuning.Passed || tuning.Winner.Name != "singleflight" || len(unmet) != 1 || unmet[0].Metric != metrics.HardMisses {
+		t.Errorf("got %s, passed = %v, failing %v", tuning.Winner.Name, tuning.Passed, unmet)
+	}
+}
+
+// A fleet lock without a lease, whose owner crashed, is never released: no policy loads less.
+func TestStrandedWaitersNeverWin(t *testing.T) {
+	tuning := search(t, Options{Allow: []Mechanism{Lease}}, `
+duration: 1m
+instances: 4
+start: cold
+workload: {rate: 20/s, ttl: 10s, latency: 2s}
+events: [{at: 1s, crash: 100%}]
+policy: {lease: none}
+strategies: [lease]
+require: [errors <= 100%]`)
+	wantWinner(t, tuning, "naive")
+}
+
+func TestCollapsedRunsRankLast(t *testing.T) {
+	s := studytest.Scenario(t, hot)
+	tuner := &tuner{Options: Options{Minimize: metrics.Loads}, sites: []*site{{scenario: s}}, space: newSpace([]*scenarios.Scenario{s}, nil, metrics.Loads)}
+	c := &candidate{point: tuner.space.origin()}
+	costly := metrics.Run{Whole: metrics.Values{metrics.Loads: 1e9}}
+	if collapsed := tuner.judge(c, [][]metrics.Run{{{CollapsedAt: 1}}}); collapsed.passes() || collapsed.compare(tuner.judge(c, [][]metrics.Run{{costly}})) <= 0 {
+		t.Errorf("a collapse stands at %+v", collapsed)
+	}
+}
+
+// The cheapest XFetch that passes ten runs fails the next ten about half the time.
+func TestPoliciesPassOnNewSeeds(t *testing.T) {
+	const source = `
+duration: 2m
+instances: 50
+workload: {rate: 200/s, ttl: 10s, latency: {p50: 100ms, p99: 400ms, max: 600ms}}
+require: [peak_concurrency <= 12, hard_misses < 0.05%]`
+	const tunings, checks = 3, 10
+	failed := 0
+	for seed := range tunings {
+		tuning := search(t, Options{Allow: []Mechanism{XFetch, Linear}}, fmt.Sprint(source, "\nseed: ", seed))
+		for check := range checks {
+			if !tuning.Passed || !measure(t, studytest.Scenario(t, source, fmt.Sprint("seed=", 100+check+seed*checks)), 10, block(t, tuning.Policy))[0].Passed() {
+				failed++
+			}
+		}
+	}
+	if t.Logf("%d of %d checks failed", failed, tunings*checks); failed > tunings*checks/10 {
+		t.Fail()
+	}
+}
+
+func TestAPolicyThatFailsFreshSeedsGivesWay(t *testing.T) {
+	s := studytest.Scenario(t, hot+"require: [peak_concurrency <= 1]")
+	tuner := &tuner{
+		Options: Options{Minimize: metrics.Loads}, ctx: t.Context(), sites: []*site{{scenario: s, searched: s}},
+		space: newSpace([]*scenarios.Scenario{s}, nil, metrics.Loads), known: map[string]*candidate{}, spendable: 2, depth: 1,
+	}
+	found := tuner.candidates(tuner.space.origin(), tuner.guarded())
+	lucky, honest := found[0], found[1]
+	lucky.runs[0] = []metrics.Run{{Whole: metrics.Values{metrics.Loads: 1}}}
+	tuner.complete(honest)
+	if chosen := tuner.choose([]*candidate{lucky}); chosen.candidate != honest || len(tuner.warnings) != 1 {
+		t.Errorf("chose %v, with the warnings %q", chosen.policy, tuner.warnings)
+	}
+}
+
+// Naive TTL would start 800,000 loads at each expiry.
+func TestLargeStampedesAreGivenUp(t *testing.T) {
+	tuning := search(t, Options{Budget: 30}, "{duration: 10m, runs: 3, workload: {rate: 1M/s, ttl: 60s, latency: 800ms}}")
+	if wantWinner(t, tuning, "singleflight"); len(tuning.Baseline.Results) > 0 {
+		t.Error("naive TTL was simulated in full")
+	}
+}
+
+func TestImposedSettingsAreInThePolicy(t *testing.T) {
+	if tuning := search(t, Options{}, hot+"policy: {ttl: 7s}"); tuning.Policy.Settings["ttl"] != "7s" {
+		t.Errorf("got %v", tuning.Policy.Settings)
+	}
+	if tuning := search(t, Options{}, hot+"policy: {ttl: 20s}\nrequire: [refresh_attempts == 0]"); tuning.Passed {
+		t.Errorf("%v passed, though it serves stale answers", tuning.Policy.Settings)
+	}
+}
+
+func TestSameOnAnyCores(t *testing.T) {
+	studytest.SameOnAnyCores(t, func() *metrics.Tuning { return search(t, Options{}, hot+"instances: 5\nrequire: [hard_misses < 0.1%]") })
+}
+
+// impatient is a context that is cancelled once it has been asked often enough.
+type impatient struct {
+	context.Context
+	cancel context.CancelFunc
+	left   atomic.Int32
+}
+
+func (c *impatient) Err() error {
+	if c.left.Add(-1) < 0 {
+		c.cancel()
+	}
+	return c.Context.Err()
+}
+
+func TestInterruptionGivesTheBestSoFar(t *testing.T) {
+	all := []*scenarios.Scenario{studytest.Scenario(t, hot+"require: [hard_misses == 0]")}
+	partials := 0
+	for patience := int32(0); ; patience += 1 + patience/2 {
+		ctx := &impatient{}
+		ctx.Context, ctx.cancel = context.WithCancel(t.Context())
+		ctx.left.Store(patience)
+		tuning, err := Search(ctx, all, Options{Minimize: metrics.Loads, Budget: 30})
+		if ctx.cancel(); err == nil {
+			break
+		}
+		if !errors.Is(err, context.Canceled) || tuning != nil && (!tuning.Partial || tuning.Passed || tuning.Validate() != nil) || tuning == nil && partials > 0 {
+			t.Fatalf("after %d steps: %+v, %v", patience, tuning, err)
+		}
+		if tuning != nil {
+			partials++
+		}
+	}
+	if partials < 3 {
+		t.Errorf("only %d interruptions gave a policy", partials)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	_, err := Search(t.Context(), []*scenarios.Scenario{studytest.Scenario(t, hot)}, Options{Minimize: metrics.RecoveryTime, Budget: 10})
+	if !errors.Is(err, ErrUnmeasured) {
+		t.Errorf("got %v", err)
+	}
+	large := studytest.Scenario(t, hot, "workload.keys=1M", "workload.rate=1M/s", "duration=1h", "runs=1")
+	_, err = Search(t.Context(), []*scenarios.Scenario{large}, Options{Minimize: metrics.Loads, Budget: DefaultBudget})
+	if _, refused := errors.AsType[*study.TooLargeError](err); !refused {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Any point of the space is a valid policy that keeps within the age allowed and
+// uses only the mechanisms allowed.
+func TestEveryPointIsSafe(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		ttl, extra := rapid.IntRange(1, 1e7).Draw(r, "ttl"), rapid.IntRange(0, 1e6).Draw(r, "extra")
+		s := studytest.Scenario(t, fmt.Sprintf(`{duration: 1m, instances: 3, start: cold, backend: {errors: 1%%},
+  workload: {rate: 1/s, ttl: %dms, latency: 10ms, writes: 1/s}, require: [age_max <= %dms, degraded < 1%%]}`, ttl, ttl+extra))
+		allowed := rapid.SliceOf(rapid.SampledFrom(Mechanisms())).Draw(r, "allowed")
+		sp := newSpace([]*scenarios.Scenario{s}, append([]Mechanism{}, allowed...), metrics.Loads)
+		p := sp.origin()
+		for i, d := range sp.dimensions {
+			p[i] = rapid.IntRange(0, len(d.levels)-1).Draw(r, "level")
+		}
+		strategy, err := s.ReadStrategy(block(t, sp.policy(p)))
+		if err != nil {
+			r.Fatal(err)
+		}
+		if age, _ := utmost(metrics.AgeMax, strategy.Policies[0], &s.Classes[0], s); age > float64(ttl+extra)/1000*(1+1e-6) {
+			r.Fatalf("%v serves answers of %gs", strategy.Settings, age)
+		}
+		for _, name := range sp.mechanisms(p) {
+			if !slices.Contains(allowed, Mechanism(name)) {
+				r.Fatalf("%s is not allowed", name)
+			}
+		}
+	})
+}
+
+func TestMechanismNames(t *testing.T) {
+	got, err := ParseMechanisms([]string{"XFetch+locks", "stale_if_error", "ttl"})
+	if want := []Mechanism{XFetch, Singleflight, StaleIfError}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if _, err := ParseMechanisms([]string{"jiter"}); err == nil || !strings.Contains(err.Error(), `did you mean "jitter"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The target is 10 s on two cores.
+func BenchmarkHotKey(b *testing.B) {
+	source, _ := scenarios.BuiltIn("hot-key")
+	for b.Loop() {
+		search(b, Options{Budget: DefaultBudget}, source+"instances: 20\nrequire: [peak_concurrency <= 8, hard_misses < 0.01%, data_age_max <= 75s]")
+	}
+}
+
+// The target is 60 s on two cores.
+func BenchmarkTenThousandKeysWithAFlush(b *testing.B) {
+	for b.Loop() {
+		search(b, Options{Budget: DefaultBudget}, `
+duration: 10m
+instances: 4
+workload: {rate: 2000/s, keys: 10000, ttl: 60s, latency: {p50: 100ms, p99: 500ms, max: 2s}}
+backend: {capacity: 64}
+events: [{at: 5m, flush: 100%}]
+require: [peak_concurrency <= 64, hard_misses < 5%, data_age_max <= 75s]`)
+	}
+}
