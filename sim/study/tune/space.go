@@ -238,7 +238,7 @@ func classRooms(all []*scenarios.Scenario) []classRoom {
 const longestWithoutAge = 10
 
 func (room classRoom) ladder() dimension {
-	const shortest = 50
+	const shortest = 100 // leaves room for the longest stale_if_error
 	ttl, top := room.ttl.Seconds(), room.oldest.Seconds()
 	if room.oldest == anyAge {
 		top = min(longestWithoutAge*ttl, top)

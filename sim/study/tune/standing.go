@@ -38,8 +38,8 @@ const (
 	// runsForRisk is the fewest runs from which a tail is estimated.
 	runsForRisk = 10
 	// tailWidths is how many deviations above the median an unlucky run lies:
-	// about 1 run in 1,000 for a sum, and 1 in 250 for a maximum.
-	tailWidths = 3.2
+	// about 1 run in 10,000 for a sum, and 1 in 600 for a maximum.
+	tailWidths = 3.7
 	// farOff is the miss of a value that is unknown or "never".
 	farOff = 30
 )
@@ -204,18 +204,18 @@ func (t *tuner) score(runs [][]metrics.Run) float64 {
 // noise is the standard error of the difference between two candidates' scores
 // over n runs. Their runs share seeds, so it is taken pair by pair.
 func (t *tuner) noise(a, b *candidate, n int) float64 {
-	// A run or two say little of their own spread.
-	const fewestPairs, unknownNoise = 3, 0.05
-	pairs := min(n, a.depth(), b.depth())
+	// A few differences of small counts are often all alike, and say nothing of their spread.
+	const fewestPairs, unknownNoise = 9, 0.05
+	pairs, factor := min(n, a.depth(), b.depth()), math.Sqrt2
 	differences := t.costs(b, b.depth())
 	if pairs >= fewestPairs {
-		differences = differences[:pairs]
+		differences, factor = differences[:pairs], 1
 		for i, cost := range t.costs(a, pairs) {
 			differences[i] -= cost
 		}
 	}
 	scale := t.cost(b.runs, t.Minimize) + grain(t.Minimize.Metric().Unit)
-	if noise := stat.StdDev(differences, nil) / math.Sqrt(float64(pairs)) / scale; metrics.Number(noise).Finite() {
+	if noise := factor * stat.StdDev(differences, nil) / math.Sqrt(float64(pairs)) / scale; metrics.Number(noise).Finite() {
 		return noise
 	}
 	return unknownNoise
