@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/strategies"
 )
 
 // build reads a scenario as the file s.yaml, and applies assignments as --set does.
@@ -167,6 +168,17 @@ func TestSettingsOverrideInOrder(t *testing.T) {
 	s = mustBuild(t, twoClasses, "strategies.mine.classes.stock.beta=3", "policy.beta=4")
 	equal(t, "beta imposed", betas(), [2]float64{4, 4})
 	equal(t, "naive's settings", len(s.Strategies[0].Settings), 0)
+}
+
+func TestASettingNeedsItsMechanismInOneClass(t *testing.T) {
+	s := mustBuild(t, twoClasses, "strategies.mine.classes.stock.refresh=none")
+	equal(t, "the stock's settings", s.Strategies[1].Policies[1].Settings, strategies.Settings{"refresh": "none"})
+	equal(t, "the pages' beta", s.Strategies[1].Policies[0].Beta, 2)
+
+	_, err := build(twoClasses, "strategies.mine.classes={stock: {refresh: none}, pages: {refresh: none}}")
+	refused(t, err, "s.yaml:7: ", "no effect without")
+	_, err = build(twoClasses, "strategies.mine={use: linear, refresh_at: 5s}")
+	refused(t, err, "not before expiry at 2s", "(in class stock)")
 }
 
 func TestWarnings(t *testing.T) {

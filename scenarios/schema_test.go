@@ -16,6 +16,9 @@ import (
 	"github.com/stampede/stampede/scenarios"
 )
 
+// Between them, these use every key of version 1.
+const typedV1, recordedV1 = "testdata/version1/typed.yaml", "testdata/version1/recorded.yaml"
+
 func contents(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
@@ -27,7 +30,7 @@ func contents(t testing.TB, path string) string {
 
 // examples are all the valid scenarios that ship with the program or its tests.
 func examples(t testing.TB) map[string]string {
-	sources := map[string]string{"template": scenarios.Template, "version1": contents(t, "testdata/version1.yaml")}
+	sources := map[string]string{"template": scenarios.Template, "typed": contents(t, typedV1), "recorded": contents(t, recordedV1)}
 	for _, name := range scenarios.BuiltInNames() {
 		sources[name], _ = scenarios.BuiltIn(name)
 	}
@@ -72,7 +75,7 @@ func TestSchemaAcceptsValidScenarios(t *testing.T) {
 }
 
 func TestSchemaAndReaderRejectEveryMisspeltKey(t *testing.T) {
-	validate, source := validator(t), contents(t, "testdata/version1.yaml")
+	validate, source := validator(t), contents(t, typedV1)
 	for _, at := range regexp.MustCompile(`\w+:\s`).FindAllStringIndex(source, -1) {
 		misspelt, key := source[:at[0]]+"x"+source[at[0]:], source[at[0]:at[1]]
 		// Only the reader knows the names of the classes.
@@ -120,9 +123,9 @@ func formatKeys(t *testing.T) []string {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
-	source := contents(t, "testdata/version1.yaml")
+	source := contents(t, typedV1)
 	for _, key := range formatKeys(t) {
-		if !regexp.MustCompile(`[\s{]` + regexp.QuoteMeta(key) + `:`).MatchString(source) {
+		if !regexp.MustCompile(`[\s{]` + regexp.QuoteMeta(key) + `:`).MatchString(source + contents(t, recordedV1)) {
 			t.Errorf("the fixture does not use %s", key)
 		}
 	}
@@ -131,4 +134,19 @@ func TestVersion1StillOpens(t *testing.T) {
 	equal(t, "the imposed beta", results.Strategies[1].Settings["beta"], "2")
 	equal(t, "the override", results.Strategies[2].Classes[3].Overrides, map[string]string{"ttl": "3s"})
 	equal(t, "the number of checks", len(results.Strategies[0].Checks), 3)
+}
+
+func TestVersion1StillOpensItsFiles(t *testing.T) {
+	document, err := scenarios.Open(recordedV1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := document.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the keys, by host and without queries", s.Classes[0].Popularity.Keys, 3)
+	near(t, "the histogram's mean", s.Classes[0].Typical().Mean.Seconds(), 0.15)
+	near(t, "the opening rate", s.Classes[1].Rate.At(0), 10)
+	near(t, "the log's latency", s.Classes[1].Typical().Mean.Seconds(), 0.25)
 }

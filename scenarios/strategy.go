@@ -172,19 +172,34 @@ func (b *builder) buildStrategy(d strategyDraft, n *node) (Strategy, error) {
 	if err != nil {
 		return s, err
 	}
-	for class, override := range overrides {
-		layers := strategies.Layers{Named: named, Written: strategies.Settings{}, Imposed: b.policy.settings}
-		maps.Copy(layers.Written, d.settings)
-		maps.Copy(layers.Written, override.value.settings)
-		policy, err := strategies.Resolve(layers, b.environment(class))
+	common := strategies.Settings{}
+	maps.Copy(common, named)
+	maps.Copy(common, d.settings)
+	resolve := func(class int, written strategies.Settings) (*strategies.Policy, error) {
+		policy, err := strategies.Resolve(strategies.Layers{Named: common, Written: written, Imposed: b.policy.settings}, b.environment(class))
 		if err != nil {
-			return s, b.placeSettingError(err, s.Name, b.root.child("policy"), override.node, n)
+			return nil, b.placeSettingError(err, s.Name, &b.Classes[class], b.root.child("policy"), overrides[class].node, n)
+		}
+		return policy, nil
+	}
+	for class, override := range overrides {
+		policy, err := resolve(class, override.value.settings)
+		if err != nil {
+			return s, err
 		}
 		s.Policies = append(s.Policies, policy)
 		for key, value := range policy.Settings {
 			if override.value.settings[key] == "" {
 				s.Settings[key] = value
 			}
+		}
+	}
+	// A setting for all classes must mean something for at least one.
+	for _, key := range slices.DeleteFunc(d.settings.Ordered(), s.uses) {
+		written := strategies.Settings{key: d.settings[key]}
+		maps.Copy(written, overrides[0].value.settings)
+		if _, err := resolve(0, written); err != nil {
+			return s, err
 		}
 	}
 	return s, nil
@@ -220,14 +235,18 @@ func (b *builder) environment(class int) strategies.Environment {
 }
 
 // placeSettingError points at the first layer that wrote the setting, or else the last layer.
-func (b *builder) placeSettingError(err error, strategy string, layers ...*node) error {
+func (b *builder) placeSettingError(err error, strategy string, class *Class, layers ...*node) error {
 	var bad *strategies.SettingError
+	var which string
+	if len(b.Classes) > 1 {
+		which = " (in class " + class.Name + ")"
+	}
 	if errors.As(err, &bad) {
 		for _, layer := range layers {
 			if c := layer.child(string(bad.Key)); c != nil {
-				return c.fault(bad.Err)
+				return c.fault(fmt.Errorf("%w%s", bad.Err, which))
 			}
 		}
 	}
-	return layers[len(layers)-1].fault(fmt.Errorf("strategy %s: %w", strategy, err))
+	return layers[len(layers)-1].fault(fmt.Errorf("strategy %s: %w%s", strategy, err, which))
 }

@@ -1,5 +1,5 @@
-# Every key of version 1 of the format. Later builds must go on opening this file,
-# so add to it but change nothing.
+# With recorded.yaml, every key of version 1 of the format. Later builds must go on
+# opening this, so add to it but change nothing.
 $schema: stampede.schema.json
 version: 1
 name: everything
