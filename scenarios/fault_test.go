@@ -86,7 +86,7 @@ func TestFaultsHaveFileLineTextAndFix(t *testing.T) {
 		{event("at: 1s, burst: 1, planned: true"), 4, "no effect without flush"},
 		{event("at: 1s, crash: 2"), 4, "more than the 1 instances"},
 		{event("at: 1s, crash: 1, class: default"), 4, "remove class"},
-		{event("at: 1s, flush: 1%, class: defualt"), 4, `did you mean "default"?`},
+		{event("at: 1s, flush: 1%, class: defaultt"), 4, `did you mean "default"?`},
 		{event("at: 1s, cache: down") + "\ncache: local", 4, "only a shared cache can be down"},
 
 		{plain + "strategies: []", 3, "is empty"},
