@@ -13,7 +13,7 @@ import (
 func (c *comparison) barsFigure() page.Figure {
 	var bars chart.Bars
 	for _, s := range c.charted() {
-		bars.Rows = append(bars.Rows, chart.Row{Label: nameCell(s).Text, Style: c.style(s)})
+		bars.Rows = append(bars.Rows, chart.Row{Label: labelOf(s), Style: c.style(s)})
 	}
 	ids := []metrics.ID{metrics.DuplicateLoads, metrics.HardMisses, metrics.StaleServed, metrics.DataAgeMax}
 	if c.all.anyAbove(metrics.Errors) || c.all.anyAbove(metrics.Degraded) {
@@ -61,17 +61,19 @@ func (c *comparison) tradeoffFigure() page.Figure {
 	var marks chart.Scatter
 	var costs, ages []float64
 	for _, s := range slices.Concat(unbeaten, plotted.without(unbeaten)) {
-		mark := chart.Mark{XY: chart.XY{X: age.mean(s), Y: loads.mean(s)}, Label: nameCell(s).Text, Style: c.style(s), Ringed: unbeaten.has(s)}
+		mark := chart.Mark{XY: chart.XY{X: age.mean(s), Y: loads.mean(s)}, Label: labelOf(s), Style: c.style(s), Ringed: unbeaten.has(s)}
 		mark.Style.Hollow = !sound.has(s)
 		marks, costs, ages = append(marks, mark), append(costs, mark.Y), append(ages, mark.X)
 	}
 	legend := []chart.Key{{Label: "circled: nothing beats it on both", Style: chart.Style{Color: chart.Gray}, Marker: true, Ringed: true}}
 	caption := "What each strategy costs the backend, and how old its answers are."
+	opening := " Nothing"
 	if len(sound) < len(plotted) {
-		legend = append(legend, chart.Key{Label: "hollow: fails more requests, so not ranked", Style: chart.Style{Color: chart.Gray, Shape: chart.Square, Hollow: true}, Marker: true})
+		opening = " Nothing that answers as many requests"
+		legend = append(legend, chart.Key{Label: "hollow: fails more requests or collapses, so not ranked", Style: chart.Style{Color: chart.Gray, Shape: chart.Square, Hollow: true}, Marker: true})
 	}
 	if len(unbeaten) > 0 && len(plotted) > 1 {
-		caption += " Nothing beats " + unbeaten.names() + " on one count without losing on the other."
+		caption += opening + " beats " + unbeaten.names() + " on one count without losing on the other."
 	}
 	return page.Figure{Caption: caption, Chart: &chart.Chart{
 		Name: tradeoffChart, Title: "The trade-off: backend cost against staleness", Subtitle: "Lower and further left is better.", Legend: legend,

@@ -51,13 +51,21 @@ func metricCell(id metrics.ID, s metrics.Summary) page.Cell {
 	return cell
 }
 
+// labelOf is a strategy's name wherever its totals are shown.
+func labelOf(s *metrics.Strategy) string {
+	if !survived(s) {
+		return s.Name + " (collapsed)"
+	}
+	return s.Name
+}
+
 func nameCell(s *metrics.Strategy) page.Cell {
-	cell := page.Cell{Text: s.Name}
+	cell := page.Cell{Text: labelOf(s)}
 	if s.Coordinated {
 		cell.Text += "†"
 	}
 	if !survived(s) {
-		cell.Text, cell.Tone = cell.Text+" (collapsed)", page.Bad
+		cell.Tone = page.Bad
 	}
 	return cell
 }
@@ -129,7 +137,12 @@ func (c *comparison) metricTable(ids []metrics.ID, of func(*metrics.Strategy) me
 func (c *comparison) resultTables() []page.Table {
 	tables := []page.Table{c.metricTable(c.mainMetrics(), wholeRun)}
 	if ids := c.troubleMetrics(); len(ids) > 0 {
-		tables = append(tables, c.metricTable(ids, wholeRun))
+		// More columns than this would not fit a printed page.
+		const most = 8
+		parts := (len(ids) + most - 1) / most
+		for part := range slices.Chunk(ids, (len(ids)+parts-1)/parts) {
+			tables = append(tables, c.metricTable(part, wholeRun))
+		}
 	}
 	tables[len(tables)-1].Notes = []string{c.key(tables)}
 	return tables

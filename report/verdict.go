@@ -214,7 +214,10 @@ func (c *comparison) costVerdict(s *metrics.Strategy, reason string) []string {
 	}
 	effort := fmt.Sprintf("%s loads (%s against %s)", change(loads.mean(base), loads.mean(s)), loads.word(s), loads.word(base))
 	if !(field{s, base}).differ(loads) {
-		effort = fmt.Sprintf("as many loads, within noise (%s against %s)", loads.word(s), loads.word(base))
+		effort = fmt.Sprintf("a number of loads that is not clearly different (%s against %s)", loads.word(s), loads.word(base))
+		if loads.word(s) == loads.word(base) {
+			effort = "as many loads (" + loads.word(s) + ")"
+		}
 	}
 	var costs []string
 	for _, group := range prices {

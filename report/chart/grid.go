@@ -85,6 +85,10 @@ func (g Grid) layOut(p *Picture) {
 	if len(g.Panels) == 0 {
 		return
 	}
+	if columns := g.columns(p.width); columns > 1 {
+		// Panels that a narrow picture squeezes stay wider than they are high.
+		g.Height = min(g.Height, 0.62*p.width/float64(columns))
+	}
 	xData, ys := g.scales()
 	gutter := 0.0
 	for _, y := range ys {
