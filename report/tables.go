@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -148,6 +149,8 @@ func (c *comparison) resultTables() []page.Table {
 	return tables
 }
 
+var hugeMargin = regexp.MustCompile(`±\d{3,}%`)
+
 // key explains only the signs that the tables use.
 func (c *comparison) key(tables []page.Table) string {
 	var texts, asides strings.Builder
@@ -170,6 +173,7 @@ func (c *comparison) key(tables []page.Table) string {
 		{len(c.all.where(func(s *metrics.Strategy) bool { return s.Coordinated })) > 0, "† needs coordination between instances."},
 		{strings.Contains(texts.String(), noValue), noValue + " has no value."},
 		{strings.Contains(asides.String(), "/"), fmt.Sprintf("n/%d: in that many runs (for a time, the earliest).", c.Scenario.Runs)},
+		{hugeMargin.MatchString(asides.String()), "More --runs would narrow the wide margins."},
 		{strings.Contains(asides.String(), "!"), "! is outside the predicted band."},
 	} {
 		if sign.used {

@@ -101,7 +101,7 @@ func (c *comparison) against(m measure, praised field) string {
 func (c *comparison) failuresVerdict(sound field) string {
 	claim := sound.subject("answers", "answer") + " every request"
 	if failures.mean(sound.highest(failures)) > 0 {
-		claim = fmt.Sprintf("%s the fewest requests (%s)", sound.subject(failsOrDegrades(sound, "s"), failsOrDegrades(sound, "")), sound.spread(failures))
+		claim = fmt.Sprintf("%s the fewest requests (%s)", sound.subject(failsOrDegrades(c.all, "s"), failsOrDegrades(c.all, "")), sound.spread(failures))
 	}
 	foil := c.baseline
 	if sound.has(foil) {
@@ -270,8 +270,12 @@ func describe(s *metrics.Strategy) (sentences []string) {
 		}
 		return ""
 	}
+	waiting := clause(metrics.WaitMax, "the longest wait is %s")
+	if m.Mean(metrics.WaitMax) == 0 {
+		waiting = "there is no waiting"
+	}
 	say("For callers, ", share(unanswered(m), "get no value"), share(m.Mean(metrics.HardMisses), "are hard misses"),
-		clause(metrics.WaitMax, "the longest wait is %s"), clause(metrics.DataAgeMax, "the oldest data is %s old"))
+		waiting, clause(metrics.DataAgeMax, "the oldest data is %s old"))
 	if len(sentences) == 0 {
 		return []string{"Nothing was measured for " + s.Name + "."}
 	}
