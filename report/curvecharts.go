@@ -52,9 +52,11 @@ func (c *comparison) waitsFigure() page.Figure {
 			return nil, ""
 		}
 		for _, q := range s.Charts.Waits {
-			points = append(points, chart.XY{X: min(-math.Log10(1-q.Rank), maxNines), Y: q.Value})
+			if nines := -math.Log10(1 - q.Rank); nines < maxNines-0.99 || q.Rank == 1 {
+				points = append(points, chart.XY{X: min(nines, maxNines), Y: q.Value})
+			}
 		}
-		most := points[len(points)-1].Y
+		most := s.Charts.Waits[len(s.Charts.Waits)-1].Value
 		if longest = append(longest, most); most == 0 {
 			return points, "nobody waits"
 		}

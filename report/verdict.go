@@ -93,6 +93,8 @@ func (c *comparison) against(m measure, praised field) string {
 		return ""
 	case !survived(c.baseline):
 		return ", where " + c.baseline.Name + " collapses"
+	case !m.clearlyLess(praised.lowest(m), c.baseline):
+		return fmt.Sprintf(", though %s's %s is within noise of that", c.baseline.Name, m.word(c.baseline))
 	}
 	return fmt.Sprintf(", against %s for %s", m.word(c.baseline), c.baseline.Name)
 }
@@ -175,7 +177,8 @@ func (c *comparison) callersVerdict(contenders, sparing field) (string, field) {
 	default:
 		subject = named.agree("It also makes", "They also make")
 	}
-	fewerMisses := survived(c.baseline) && hardMisses.mean(named.highest(hardMisses)) < hardMisses.mean(c.baseline)/2
+	most := named.highest(hardMisses)
+	fewerMisses := survived(c.baseline) && hardMisses.clearlyLess(most, c.baseline) && hardMisses.mean(most) < hardMisses.mean(c.baseline)/2
 	switch {
 	case fewerMisses && named.spread(meanWait) == "0":
 		subject += fmt.Sprintf(" no caller wait, where %s has %s", c.baseline.Name, counted(hardMisses.mean(c.baseline), "hard miss", "hard misses"))

@@ -44,6 +44,9 @@ func TestVerdict(t *testing.T) {
 		"nor a small difference in one run": {resultsOf(
 			strategy("naive", 0, runs{metrics.PeakConcurrency: {100}}), strategy("lucky", 1, runs{metrics.PeakConcurrency: {90}}),
 		), []string{"!!lucky"}, nil},
+		"an erratic baseline is not clearly beaten": {resultsOf(
+			strategy("naive", 0, runs{metrics.PeakConcurrency: {2, 20}}), lock, strategy("worse", 1, runs{metrics.PeakConcurrency: steady(50)}),
+		), []string{"though naive's 11 is within noise of that"}, nil},
 		"failing is not saving": {resultsOf(naive, thrifty("shed", metrics.Errors), lock),
 			[]string{"Of those that answer every request, lock is easiest", "!!shed"}, []string{"shed spares the backend but fails 30% of requests"}},
 		"nor is degrading": {resultsOf(naive, thrifty("cheap", metrics.Degraded)),

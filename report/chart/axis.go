@@ -208,7 +208,7 @@ func (a Axis) logScale(data extent, steps int) scale {
 		value := math.Pow(10, power)
 		word := a.Unit.Format(value)
 		if a.Unit == metrics.Seconds && value >= 1 {
-			word = units.Count(value) + " s"
+			word = units.Grouped(value) + " s"
 		}
 		s.ticks = append(s.ticks, Tick{value, word})
 	}
