@@ -215,6 +215,8 @@ func (e *engine) close() metrics.Run {
 	}
 	e.showTime(e.scenario.Duration)
 	run := e.recorder.Finish(e.now)
-	run.CollapsedAt = e.collapsedAt
+	if e.collapsedAt > 0 {
+		run.Collapse(e.collapsedAt)
+	}
 	return run
 }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"math"
 	"time"
 
 	"github.com/stampede/stampede/internal/units"
@@ -65,6 +66,20 @@ type Run struct {
 	Charts *Charts
 	// CollapsedAt is when the run was given up for too much outstanding work, or 0.
 	CollapsedAt time.Duration
+}
+
+// Collapse marks a run as given up. The calm that follows is no recovery.
+func (r *Run) Collapse(at time.Duration) {
+	r.CollapsedAt = at
+	unrecovered := func(values *Values) {
+		if !math.IsNaN(values[RecoveryTime]) {
+			values[RecoveryTime] = math.Inf(1)
+		}
+	}
+	unrecovered(&r.Whole)
+	for i := range r.Classes {
+		unrecovered(&r.Classes[i])
+	}
 }
 
 // Finish closes the recorder at the time the last work ended.
