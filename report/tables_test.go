@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stampede/stampede/internal/metrics"
 )
@@ -46,6 +47,17 @@ func TestCells(t *testing.T) {
 			t.Errorf("%s %v: got %q %q, want %q %q", test.id, test.values, cell.Text, cell.Aside, test.text, test.aside)
 		}
 	}
+}
+
+func TestACollapsedRunNeverRecovers(t *testing.T) {
+	run := metrics.Run{Classes: make([]metrics.Values, 1)}
+	run.Whole[metrics.RecoveryTime] = 12
+	run.Collapse(30 * time.Second)
+	s := strategy("naive", 0, nil)
+	s.Record([]metrics.Run{run}, nil)
+	results := resultsOf(s)
+	results.Scenario.Events = []metrics.ScenarioEvent{{At: 10, Label: "flush 100%"}}
+	mentions(t, render(t, Of(results), Table), "naive (collapsed)", "never", "!!12 s")
 }
 
 func TestSettingsAndCoordinationAreShown(t *testing.T) {

@@ -39,12 +39,16 @@ func (c *comparison) overTime(y chart.Axis, of func(*metrics.Series) []float64) 
 		if len(values) == 0 {
 			continue
 		}
+		if !survived(s) {
+			// What follows is only the run being wound up.
+			values = values[:int(min(max((s.Collapse.At-series.Start)/series.Step, 0), float64(len(values))))]
+		}
 		peaks = append(peaks, highest(values))
 		panel := chart.Panel{Title: s.Name, Note: "peak " + y.Unit.Format(highest(values)), Layers: []chart.Layer{
 			chart.Series{Start: series.Start, Step: series.Step, Values: values, Style: c.style(s)},
 		}}
 		if !survived(s) {
-			panel.Note, panel.Alarming = "collapsed at "+clock(s.Collapse.At)+", "+panel.Note, true
+			panel.Note, panel.Alarming = "collapsed at "+clock(s.Collapse.At), true
 			panel.Layers = append(panel.Layers, chart.Moment{X: s.Collapse.At, Style: expiryStyle})
 		}
 		grid.Panels = append(grid.Panels, panel)

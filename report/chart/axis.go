@@ -114,7 +114,8 @@ func (a Axis) linearScale(data extent, fixed bool, steps int) scale {
 	if spread := data.most - data.least; fixed {
 		low, high = data.least, data.most
 	} else if a.Zoom && spread >= 0 {
-		room := max(spread, math.Abs(data.most)/10) / 10
+		// A range of under a tenth of the values would magnify mere noise.
+		room := max(spread/10, math.Abs(data.most)/20-spread/2)
 		low, high = max(data.least-room, low), data.most+room
 	}
 	if high-low <= max(tiny, math.Abs(high)*1e-9) {

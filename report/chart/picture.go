@@ -178,7 +178,8 @@ func (p *Picture) SVG() []byte {
 	p.drawOn(draw.New(canvas), func(s string) string { return s })
 	var drawn bytes.Buffer
 	_, _ = canvas.WriteTo(&drawn) // a buffer cannot fail
-	body := drawn.Bytes()[bytes.Index(drawn.Bytes(), []byte("<g ")):]
+	// The opening tag is replaced, to name the picture and its fonts.
+	_, body, _ := bytes.Cut(drawn.Bytes(), []byte(`xlink">`+"\n"))
 
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]gpt" height="%[2]gpt" viewBox="0 0 %[1]g %[2]g" role="img" `+
 		`font-family="'Liberation Sans', Arial, Helvetica, sans-serif" text-rendering="geometricPrecision" stroke-linejoin="round">`+"\n<title>%[3]s</title>\n",
