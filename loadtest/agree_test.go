@@ -4,6 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -63,11 +66,41 @@ func surprises(s metrics.Strategy, ids ...metrics.ID) (found []string) {
 	return found
 }
 
-// With one instance and a cold start, both engines meet the same requests and make the same draws.
+// writeTrace records 14 s of reads and a few writes of three keys.
+func writeTrace(t *testing.T) (path string) {
+	random, rows := rand.New(rand.NewPCG(1, 2)), "time,key,operation\n"
+	for at := 0.0; at < 14; at += 0.001 + random.ExpFloat64()/100 {
+		rows += fmt.Sprintf("%.6f,k%d,%s\n", 1.7e9+at, random.IntN(3), map[bool]string{false: "get", true: "delete"}[random.IntN(20) == 0])
+	}
+	path = filepath.Join(t.TempDir(), "trace.csv")
+	if err := os.WriteFile(path, []byte(rows), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestASteadyTraceLeavesOutItsRunIn(t *testing.T) {
+	source := fmt.Sprintf("{workload: {trace: {file: %q}, ttl: 2s, latency: 170ms}, strategies: [singleflight]}", writeTrace(t))
+	synctest.Test(t, func(t *testing.T) {
+		s := run(t, source, Options{}).Strategies[0]
+		expect(t, s, figures{metrics.Requests: float64(*s.Metrics[metrics.Requests].Predicted)})
+		for _, surprise := range surprises(s) {
+			t.Error(surprise)
+		}
+	})
+}
+
+// With one instance and no steady start, both engines meet the same requests and make the same draws.
 func TestEveryMetricEqualsTheSimulators(t *testing.T) {
 	const quiet = "workload: {rate: 150/s, keys: 5, ttl: 2s, latency: {uniform: [50ms, 600ms]}}\n"
 	const outage = quiet + "events: [{at: 4s, for: 3s, errors: 100%}]\n"
+	const filled = "start: filled\nworkload: {rate: 150/s, keys: 40, ttl: 4s, latency: 170ms}\n"
+	traced := fmt.Sprintf("workload: {trace: {file: %q}, ttl: 2s, latency: 170ms}\n", writeTrace(t))
 	for name, source := range map[string]string{
+		"warming": filled + `events: [{at: 2s, flush: 100%}, {at: 6s, flush: 70%, planned: true}]
+strategies: [singleflight, {name: warm, use: singleflight, warm: 50%, warm_concurrency: 1}]`,
+		"deploy":       filled + "cache: local\nevents: [{at: 3s, for: 1s, deploy: 100%}]\nstrategies: [naive, {name: warm, warm: 20%, warm_concurrency: 1}]",
+		"writes":       traced + "strategies: [naive, singleflight, {name: guarded, use: singleflight, on_invalidate: discard}]",
 		"defaults":     quiet,
 		"real systems": outage + "strategies: [nginx, nginx-lock, nginx-updating, varnish, caffeine, stale-while-revalidate]",
 		"failures": outage + `strategies:
@@ -103,7 +136,10 @@ strategies: [naive, singleflight, {name: lease, use: lease, lease: 1s}]`,
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
-				plan := planOf(t, "duration: 10s\nstart: cold\n"+source, Options{})
+				if !strings.Contains(source, "start:") {
+					source += "\nstart: cold"
+				}
+				plan := planOf(t, source, Options{}, "duration=10s")
 				results, err := plan.Run(t.Context())
 				if err != nil {
 					t.Fatal(err)

@@ -135,7 +135,7 @@ func (p *Plan) buildForTarget(document *scenarios.Document) (err error) {
 	return nil
 }
 
-// peakRate is at least the most requests and writes per second of one strategy.
+// peakRate bounds the requests and writes per second of one strategy. Of a trace it has only the mean.
 func peakRate(s *scenarios.Scenario) (rate float64) {
 	for i := range s.Classes {
 		rate += s.Demand(i).Peak(s.Duration) + s.Classes[i].Writes
@@ -166,6 +166,10 @@ func (p *Plan) harmlessParallelism() int {
 		rate, burst = 5_000, 1_000
 	}
 	s := p.scenario
+	if s.Trace != nil {
+		const peakOverMean = 4
+		rate /= peakOverMean
+	}
 	most := max(min(int(rate/max(peakRate(s), 1)), burst/max(largestBurst(s), 1), MaxEntries/s.Entries()), 1)
 	// The fewest at a time that need no more rounds.
 	return divideUp(len(s.Strategies), divideUp(len(s.Strategies), most))
@@ -200,7 +204,7 @@ func (p *Plan) String() string {
 	what := fmt.Sprintf("%d strategies on %s, %d at a time", len(s.Strategies), p.against(), o.Parallel)
 	switch {
 	case o.Target != nil:
-		what = "the target " + p.against()
+		what = fmt.Sprintf("the target %s from a %s start", p.against(), s.Start)
 	case len(s.Strategies) == 1:
 		what = s.Strategies[0].Name + " on " + p.against()
 	case o.Parallel == len(s.Strategies):
@@ -209,7 +213,9 @@ func (p *Plan) String() string {
 	if s.Runs > 1 {
 		what += fmt.Sprintf(", %d times", s.Runs)
 	}
-	if rate := peakRate(s) * float64(o.Parallel); rate > 0 {
+	if rate := peakRate(s) * float64(o.Parallel); s.Trace != nil {
+		what += ", averaging " + units.Rate(rate)
+	} else if rate > 0 {
 		what += ", at up to " + units.Rate(rate)
 	}
 	if o.Backend != nil {
@@ -226,7 +232,7 @@ func (p *Plan) httpTimeout() time.Duration { return cmp.Or(p.options.Timeout, HT
 
 // drain is how long work may outlast the scenario: enough for a slow load, and for any timeout to fire.
 func (p *Plan) drain() time.Duration {
-	drain := p.httpTimeout() + time.Second
+	drain := max(p.options.Timeout, HTTPTimeout) + time.Second
 	for i := range p.scenario.Classes {
 		c := &p.scenario.Classes[i]
 		slow := float64(c.Typical().P99) * c.Slowdown.Peak(p.scenario.Duration)

@@ -71,7 +71,7 @@ func TestThePlanSaysHowLongItTakes(t *testing.T) {
 		"Testing 10 strategies on memory, 4 at a time, at up to 8k/s. This takes about 180 s.":                              {Parallel: 4},
 		"Testing 10 strategies on redis://localhost, 2 at a time, at up to 4k/s. This takes about 5 min.":                   {Store: redis},
 		"Testing 10 strategies on memory, 1 at a time, at up to 2k/s, loading from http://localhost. This takes about 10 m": {Backend: backend},
-		"Testing the target http://localhost, at up to 2k/s. This takes about 60 s.":                                        {Target: backend},
+		"Testing the target http://localhost from a cold start, at up to 2k/s. This takes about 60 s.":                      {Target: backend},
 	} {
 		if got := planOf(t, minute, options).String(); !strings.HasPrefix(got, want) {
 			t.Errorf("got  %s\nwant %s", got, want)

@@ -123,6 +123,9 @@ func (p *Plan) slack(id metrics.ID, delay allowance, requests float64) float64 {
 		return 0 // a failure that was not predicted is never noise
 	case metrics.AgeMax, metrics.DataAgeMax, metrics.WaitMax, metrics.WaitP999, metrics.TimeToFirstError:
 		return delay.worst
+	case metrics.RecoveryTime:
+		const judgedEvery = 0.1
+		return judgedEvery + delay.worst
 	case metrics.PeakWaiters:
 		if p.options.Target != nil { // a hit on its way counts as waiting
 			return peakRate(s)*delay.worst + float64(largestBurst(s)) + 1

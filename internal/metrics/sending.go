@@ -35,19 +35,28 @@ type Trouble struct {
 
 // Delays is a distribution of times that is not one of the metrics. It is not
 // safe for concurrent use.
-type Delays struct{ histogram histogram }
+type Delays struct {
+	histogram histogram
+	count     int64
+}
 
 // NewDelays returns an empty distribution.
-func NewDelays() *Delays { return &Delays{histogram{least: units.Never}} }
+func NewDelays() *Delays { return &Delays{histogram: histogram{least: units.Never}} }
 
 // Add records one time.
-func (d *Delays) Add(delay time.Duration) { d.histogram.add(max(delay, 0), 1) }
+func (d *Delays) Add(delay time.Duration) {
+	d.histogram.addOne(max(delay, 0))
+	d.count++
+}
 
 // Merge adds all of another's times.
-func (d *Delays) Merge(other *Delays) { d.histogram.merge(&other.histogram) }
+func (d *Delays) Merge(other *Delays) {
+	d.histogram.merge(&other.histogram)
+	d.count += other.count
+}
 
 // Count is how many times were recorded.
-func (d *Delays) Count() int64 { return int64(d.histogram.total) }
+func (d *Delays) Count() int64 { return d.count }
 
 // Quantile is in seconds, and NaN when nothing was recorded. Rank 1 is the maximum.
 func (d *Delays) Quantile(rank float64) float64 {

@@ -50,11 +50,14 @@ func NewClient(u *URL, method string, header http.Header) *Client {
 
 // Do requests a subject, and passes a successful response to read.
 func (c *Client) Do(ctx context.Context, s Subject, deadline time.Time, read func(Response)) error {
+	if !safe(c.method) {
+		c.dropStale() // it cannot be sent again
+	}
 	conn, err := c.take(ctx, deadline)
 	if err != nil {
 		return err
 	}
-	wasIdle := conn.wasIdle
+	wasIdle := !conn.idleSince.IsZero()
 	answered, err := c.exchange(ctx, conn, s, deadline, read)
 	if answered || !wasIdle || !safe(c.method) || IsTimeout(err) || ctx.Err() != nil {
 		return err

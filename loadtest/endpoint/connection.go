@@ -24,7 +24,8 @@ const (
 // only once a response has begun.
 type connection struct {
 	net.Conn
-	wasIdle bool
+	// idleSince is zero for a connection that has gone straight from dialling to its first request.
+	idleSince time.Time
 	// buffer holds the request, and then the start of the response, of which some is unread.
 	buffer [1024]byte
 	unread []byte

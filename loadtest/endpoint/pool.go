@@ -45,6 +45,7 @@ func (p *pool) Connect(ctx context.Context, n int) error {
 	const atOnce = 16
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
+	p.dropStale()
 	p.mu.Lock()
 	n -= len(p.idle)
 	p.mu.Unlock()
@@ -118,6 +119,9 @@ func (p *pool) dialForWaiters() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.dialing--; err == nil {
+		if p.waiting.Len() == 0 {
+			conn.idleSince = time.Now()
+		}
 		p.handOver(conn)
 	} else if p.dialing < p.waiting.Len() {
 		p.waiting.Remove(p.waiting.Front()).(chan offer) <- offer{err: err}
@@ -127,7 +131,7 @@ func (p *pool) dialForWaiters() {
 func (p *pool) keep(conn *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	conn.wasIdle = true
+	conn.idleSince = time.Now()
 	p.handOver(conn)
 }
 
@@ -135,7 +139,20 @@ func (p *pool) handOver(conn *connection) {
 	if first := p.waiting.Front(); first != nil {
 		p.waiting.Remove(first).(chan offer) <- offer{conn: conn}
 	} else {
-		conn.wasIdle, p.idle = true, append(p.idle, conn)
+		p.idle = append(p.idle, conn)
+	}
+}
+
+// dropStale closes the connections that a server may have closed by now, or soon will.
+func (p *pool) dropStale() {
+	// The shortest keep-alive in common use is Gunicorn's 2 s.
+	const fresh = 1500 * time.Millisecond
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.idle) > 0 && time.Since(p.idle[0].idleSince) > fresh {
+		p.idle[0].hangUp()
+		delete(p.open, p.idle[0])
+		p.idle = p.idle[1:]
 	}
 }
 

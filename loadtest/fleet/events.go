@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"github.com/stampede/stampede/loadtest/store"
 	"github.com/stampede/stampede/loadtest/trial"
 	"github.com/stampede/stampede/scenarios"
 	"github.com/stampede/stampede/workload"
@@ -77,5 +78,9 @@ func (f *Fleet) empty(cache int, lost loss) {
 			cells = append(cells, cell)
 		}
 	}
-	f.remove(cells...)
+	// Nothing is sent meanwhile, so a silent store must not hold up Ctrl-C as well.
+	_ = store.Within(f.trial.Context(), func() error {
+		f.remove(cells...)
+		return nil
+	})
 }

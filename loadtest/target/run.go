@@ -221,9 +221,12 @@ func (r *Run) judgeByHeaders(request *trial.Request, response endpoint.Response)
 		r.unjudged.Add(1)
 	case miss:
 	}
-	if age, ok := ageOf(response.Header); ok || verdict == miss {
+	switch age, aged := ageOf(response.Header); {
+	case aged && verdict == hit:
+		request.Hit(metrics.Value{Age: age})
+	case aged || verdict == miss:
 		request.Answer(metrics.Value{Age: age})
-	} else {
+	default:
 		r.ageless.Add(1)
 		request.AnswerAgeless()
 	}

@@ -1,0 +1,134 @@
+//go:build linux
+
+package cmd
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/loadtest/servertest"
+)
+
+// loadCommand runs `stampede load` on a small scenario, with all its output going to one place.
+func loadCommand(t *testing.T, args ...string) (command *exec.Cmd, output *strings.Builder, out string) {
+	out, output = t.TempDir(), &strings.Builder{}
+	command = exec.CommandContext(t.Context(), "stampede", append([]string{"load", "-", "--out", out}, args...)...)
+	command.Stdin = strings.NewReader("{duration: 200ms, start: cold, workload: {rate: 50/s, arrivals: even, ttl: 1h, latency: 1ms}, strategies: [lease]}")
+	command.Stdout, command.Stderr = output, output
+	return command, output, out
+}
+
+func savedResults(t *testing.T, out string) (results metrics.Results) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(out, "results.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &results)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return results
+}
+
+func writePEM(t *testing.T, kind string, der []byte) string {
+	path := filepath.Join(t.TempDir(), "file.pem")
+	if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestLoadVerifiesTLSAndShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter2"
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != secret || r.Header.Get("Token") != secret || r.FormValue("token") != secret {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	}))
+	web.Config.ErrorLog = log.New(io.Discard, "", 0)
+	web.StartTLS()
+	defer web.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificate, secureRedis := writePEM(t, "CERTIFICATE", web.Certificate().Raw), servertest.FreeAddress(t)
+	servertest.Redis(t, "--requirepass", secret, "--tls-port", strings.TrimPrefix(secureRedis, "127.0.0.1:"), "--tls-auth-clients", "no",
+		"--tls-cert-file", certificate, "--tls-key-file", writePEM(t, "PRIVATE KEY", key))
+	url := strings.Replace(web.URL, "//", "//me:"+secret+"@", 1) + "/{key}?token=" + secret
+
+	for _, args := range [][]string{
+		{"--target", url, "-H", "Token: " + secret},
+		{"--store", "rediss://:" + secret + "@" + secureRedis, "--timeout", "20s", "--backend", url, "-H", "Token: " + secret},
+	} {
+		untrusting, output, _ := loadCommand(t, args...)
+		if _ = untrusting.Run(); untrusting.ProcessState.ExitCode() != exitFailed || !strings.Contains(output.String(), "certificate") || strings.Contains(output.String(), secret) {
+			t.Errorf("without trust in the certificate: %v\n%s", untrusting.ProcessState, output)
+		}
+		trusting, output, out := loadCommand(t, args...)
+		trusting.Env = append(os.Environ(), "SSL_CERT_FILE="+certificate)
+		if err := trusting.Run(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		if m := savedResults(t, out).Strategies[0].Metrics; m.Mean(metrics.Requests) != 10 || m.Mean(metrics.Errors) != 0 {
+			t.Errorf("not every request succeeded:\n%s", output)
+		}
+		files, _ := filepath.Glob(filepath.Join(out, "*.*"))
+		for _, file := range files {
+			data, _ := os.ReadFile(file)
+			output.Write(data)
+		}
+		if strings.Contains(output.String(), secret) || !strings.Contains(output.String(), "Token: HIDDEN") {
+			t.Errorf("%s: the secret is shown, or the command is not", args[0])
+		}
+	}
+}
+
+func TestLoadSavesWhatItHasOnCtrlC(t *testing.T) {
+	t.Parallel()
+	// The sixth request is never answered, so the interruption also meets one that hangs.
+	var requests atomic.Int64
+	enough := make(chan struct{})
+	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if n := requests.Add(1); n == 6 {
+			<-r.Context().Done()
+		} else if n == 50 {
+			close(enough)
+		}
+	}))
+	defer web.Close()
+	command, output, out := loadCommand(t, "--target", web.URL+"/{key}", "--set", "duration=1h", "--timeout", "1h")
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- command.Wait() }()
+	select {
+	case <-enough:
+	case err := <-exited:
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if err := command.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	if <-exited; command.ProcessState.ExitCode() != exitInterrupted || !strings.Contains(output.String(), "cover only part") {
+		t.Fatalf("%v\n%s", command.ProcessState, output)
+	}
+	results := savedResults(t, out)
+	if m := results.Strategies[0].Metrics; !results.Partial || m.Mean(metrics.Requests) == 0 || m.Mean(metrics.Errors) != 0 {
+		t.Errorf("partial: %t\n%s", results.Partial, output)
+	}
+}

@@ -1,0 +1,57 @@
+package loadtest
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/loadtest/servertest"
+)
+
+// These run in real time, so once is enough: -benchtime 1x.
+
+// BenchmarkAgreement holds the ten default strategies to their prediction.
+func BenchmarkAgreement(b *testing.B) {
+	const source = "{duration: 60s, instances: 4, cache: shared, workload: {rate: 450/s, keys: 100, ttl: 2s, latency: {p50: 150ms, p99: 400ms}}, strategies: " +
+		"[naive, jitter, fixed-window, linear, xfetch, singleflight, global-limit, xfetch+singleflight, standard, layered]}"
+	judged := []metrics.ID{metrics.Loads, metrics.HardMisses, metrics.AgeMean}
+	measure := func(b *testing.B, options Options) {
+		for b.Loop() {
+			worst, outside := map[metrics.ID]float64{}, 0
+			for _, s := range run(b, source, options).Strategies {
+				for _, id := range judged {
+					worst[id] = max(worst[id], math.Abs(s.Metrics.Mean(id)/float64(*s.Metrics[id].Predicted)-1))
+				}
+				for _, surprise := range surprises(s, judged...) {
+					outside++
+					b.Log(surprise)
+				}
+			}
+			for id, share := range worst {
+				b.ReportMetric(100*share, "worst-%-off-"+id.String())
+			}
+			b.ReportMetric(float64(outside), "outside-band")
+		}
+	}
+	b.Run("memory", func(b *testing.B) { measure(b, Options{}) })
+	b.Run("redis", func(b *testing.B) { measure(b, Options{Store: storeAt(b, "redis://"+servertest.Redis(b).Address)}) })
+}
+
+// BenchmarkProxies runs the manual's scenario against nginx and Varnish in each configuration.
+func BenchmarkProxies(b *testing.B) {
+	for _, p := range proxies {
+		b.Run(p.name, func(b *testing.B) {
+			options := p.options(b, "4s")
+			for b.Loop() {
+				s := run(b, documented(b, "page.yaml"), options, proxyStrategies).Strategies[0]
+				for _, id := range []metrics.ID{metrics.Loads, metrics.Regenerations, metrics.HardMisses, metrics.WaitMax, metrics.AgeMax} {
+					b.ReportMetric(s.Metrics.Mean(id), id.String())
+					b.ReportMetric(float64(*s.Metrics[id].Predicted), id.String()+"-predicted")
+				}
+				for _, surprise := range surprises(s) {
+					b.Log(surprise)
+				}
+			}
+		})
+	}
+}
