@@ -84,6 +84,7 @@ var lessons = map[string]struct {
 		o.is(m.Loads, 100, "naive")
 		o.is(m.Loads, 1, "singleflight", "early-refresh")
 		o.is(m.WaitMax, 0, "early-refresh")
+		o.is(m.RecoveryTime, 0.5, "naive")
 	}},
 	"bulk-import": {[]string{"workload.keys=100k", "workload.rate=2k/s"}, func(o outcome) {
 		o.about(m.PeakLoadRate, 2000, 0.08, "naive", "refresh-at-50m")

@@ -3,7 +3,7 @@
 # and a refresh window, nobody even waits. It is short enough for `stampede load`.
 name: hundred-readers
 description: 100 simultaneous readers at the instant of expiry.
-duration: 3s
+duration: 3500ms
 start: filled
 workload:
   rate: 0/s
