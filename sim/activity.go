@@ -12,7 +12,7 @@ const idle activityID = 0
 type activity struct {
 	health strategies.Health
 	locks  []*lock
-	// instanceLocks counts its locks that are not the fleet's, and gathering
+	// instanceLocks counts the locks of single instances, and gathering
 	// those whose waiters arrive in bulk.
 	instanceLocks, gathering int
 }
@@ -85,7 +85,7 @@ func (e *engine) newLock(cl *class, id cellID, h holder) *lock {
 	l := t.spareLocks[len(t.spareLocks)-1]
 	t.spareLocks = t.spareLocks[:len(t.spareLocks)-1]
 	l.cell, l.holder, l.class, l.position = id, h, cl.index, len(a.locks)
-	if a.locks = append(a.locks, l); h != fleet {
+	if a.locks = append(a.locks, l); h > fleet {
 		a.instanceLocks++
 	}
 	if l.position >= scannedLocks {
@@ -106,7 +106,7 @@ func (e *engine) dropLock(l *lock) {
 		delete(t.crowded, lockKey{last.cell, last.holder})
 	}
 	a.locks[l.position], last.position = last, l.position
-	if a.locks = a.locks[:len(a.locks)-1]; l.holder != fleet {
+	if a.locks = a.locks[:len(a.locks)-1]; l.holder > fleet {
 		a.instanceLocks--
 	}
 	t.spareLocks = append(t.spareLocks, l)

@@ -35,6 +35,7 @@ const (
 	unused     stage = iota
 	deciding         // in no list; a timer or the current step moves it on
 	awaitsLock       // in a lock's list
+	parked           // polls in vain, on a lock's bench
 	awaitsPoll       // has a poll timer
 	awaitsSlot       // in a slot pool's list
 	loading          // its loader waits for the backend

@@ -67,13 +67,19 @@ func (e *engine) giveUp(cl *class, id callID) {
 
 // leaveQueue takes a call out of the list that it waits in, if any.
 func (e *engine) leaveQueue(cl *class, id callID) {
-	switch c := e.calls.at(id); c.stage {
+	c := e.calls.at(id)
+	switch h := holderOf(cl.policy.MissLock, c.instance); c.stage {
 	case awaitsLock:
-		e.calls.unlink(&e.findLock(c.cell, holderOf(cl.policy.MissLock, c.instance)).waiters, id)
+		e.calls.unlink(&e.findLock(c.cell, h).waiters, id)
 	case awaitsSlot:
 		e.calls.unlink(&e.poolOf(c.instance).waiters, id)
+	case parked:
+		e.unpark(e.findLock(c.cell, h.bench()), id)
 	case awaitsPoll:
-		c.stage = deciding
+		// It may have been the one to find the lock free.
+		if c.stage = deciding; e.findLock(c.cell, h) == nil {
+			e.resumeFirstPoll(cl, c.cell, h)
+		}
 	default:
 	}
 }

@@ -38,7 +38,7 @@ type engine struct {
 	steps, counted int
 	err            error
 	collapsedAt    time.Duration
-	// halted ends a run-in, which leaves its work under way.
+	// halted ends a run and leaves its work under way.
 	halted bool
 
 	classes []*class

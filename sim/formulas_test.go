@@ -177,3 +177,10 @@ backend: {capacity: 10, timeout: 1s}, events: [{at: 10s, flush: 100%}], strategi
 		t.Errorf("recovery_time = %g, want never", recovery)
 	}
 }
+
+func TestASteadyStateBeyondTheBoundIsACollapse(t *testing.T) {
+	s := build(t, "{duration: 20s, runs: 1, workload: {rate: 20/s, ttl: 4s, latency: 30d}, strategies: [naive]}")
+	if simulate(t, s, 0, Options{}).Collapse == nil {
+		t.Error("52 million loads in flight were not reported as a collapse")
+	}
+}

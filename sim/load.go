@@ -156,7 +156,9 @@ func (e *engine) loadFailed(cl *class, c *call) {
 	p, cell := cl.policy, &e.cells[c.cell]
 	if p.RemembersFailures() {
 		e.setHealth(c.cell, p.AfterFailure(e.health(cell), e.now, e.random.policy))
-		e.alertWaiters(cl, c.cell)
+		if p.Miss(cl.sees(cell), e.health(cell), e.now) != strategies.LockThenLoad {
+			e.alertWaiters(cl, c.cell)
+		}
 	}
 	switch {
 	case !c.is(refreshing):

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/stampede/stampede/internal/metrics"
@@ -60,10 +61,12 @@ func (e *engine) lockForMiss(cl *class, id callID) (mayLoad bool) {
 		}
 	}
 	e.block(cl, id)
-	// A waiter that polls is parked here too, until a poll could find something new.
-	c.since = e.now
-	e.calls.enqueue(&l.waiters, id, awaitsLock)
-	e.gather(cl, l)
+	if cl.policy.Poll > 0 {
+		e.park(cl, id, l.holder)
+	} else {
+		e.calls.enqueue(&l.waiters, id, awaitsLock)
+		e.gather(cl, l)
+	}
 	return false
 }
 
@@ -95,7 +98,7 @@ func (e *engine) unlock(cl *class, id callID, o outcome) {
 	case l == nil:
 	case l.owner != id:
 		// Its lease is over, but its value still answers those who wait.
-		if o.ok && p.Poll == 0 {
+		if o.ok {
 			e.answerWaiters(cl, l, o)
 		}
 	case p.Poll == 0 && (o.ok || p.OnLoadError == strategies.ShareError):
@@ -117,8 +120,9 @@ func (e *engine) answerWaiters(cl *class, l *lock, o outcome) {
 
 // passOn frees a lock without an answer: for the first waiter, or the next poll.
 func (e *engine) passOn(cl *class, l *lock) {
-	if e.resumePolls(cl, l); l.waiters.first == 0 {
+	if l.waiters.first == 0 {
 		e.dropLock(l)
+		e.resumeFirstPoll(cl, l.cell, l.holder)
 		return
 	}
 	heir := e.calls.dequeue(&l.waiters)
@@ -126,22 +130,15 @@ func (e *engine) passOn(cl *class, l *lock) {
 	e.setTimer(e.now, lookAgain, heir)
 }
 
-func (e *engine) resumePolls(cl *class, l *lock) {
-	for cl.policy.Poll > 0 && l.waiters.first != 0 {
-		id := e.calls.dequeue(&l.waiters)
-		c := e.calls.at(id)
-		c.stage = awaitsPoll
-		e.setTimer(cl.policy.NextPoll(c.since, e.now), pollDue, id)
-	}
-}
-
 // alertWaiters follows a change in what a miss of the cell would do: crowds stop
 // growing, and polls become worth making.
 func (e *engine) alertWaiters(cl *class, id cellID) {
 	if a := e.activityOf(&e.cells[id]); a.gathering > 0 || cl.policy.Poll > 0 {
-		for _, l := range a.locks {
-			e.stopGathering(cl, l)
-			e.resumePolls(cl, l)
+		// Backwards, because an emptied bench gives its place to the last lock.
+		for _, l := range slices.Backward(a.locks) {
+			if e.stopGathering(cl, l); l.holder.isBench() {
+				e.resumeAllPolls(cl, l)
+			}
 		}
 	}
 }

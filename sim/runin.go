@@ -56,7 +56,10 @@ func (e *engine) runIn() (trace *feed) {
 	}
 	before.at(length, func() { before.halted = true })
 	before.run()
-	if e.err = before.err; e.err == nil {
+	if e.err = before.err; before.collapsedAt > 0 { // the steady state itself is past the bound
+		clear(e.cells)
+		e.collapsedAt, e.halted = 1, true
+	} else if e.err == nil {
 		e.takeOver(before)
 	}
 	if trace != nil {
@@ -98,6 +101,7 @@ func (e *engine) idealized(parts []classRunIn, length time.Duration) (*scenarios
 	s.Duration, s.Events, s.Backend, s.Clients = length, nil, scenarios.Backend{}, scenarios.Clients{}
 	s.Classes = slices.Clone(s.Classes)
 	strategy := &scenarios.Strategy{}
+	sheds := !slices.ContainsFunc(e.strategy.Policies, func(p *strategies.Policy) bool { return p.WhenFull != strategies.Fail })
 	for i := range s.Classes {
 		c := &s.Classes[i]
 		if c.Rate != nil || c.Users > 0 {
@@ -105,8 +109,9 @@ func (e *engine) idealized(parts []classRunIn, length time.Duration) (*scenarios
 		}
 		c.Spacing, c.Users, c.Slowdown, c.ErrorChance = workload.Poisson, 0, workload.Constant(1), workload.Constant(0)
 		p := *e.strategy.Policies[i]
-		p.Limit, p.LoadTimeout, p.Poll = 0, 0, 0
-		p.Epoch = length
+		if p.LoadTimeout, p.Poll, p.Epoch = 0, 0, length; !sheds {
+			p.Limit = 0
+		}
 		strategy.Policies = append(strategy.Policies, &p)
 	}
 	return &s, strategy
@@ -237,8 +242,7 @@ func (e *engine) takeOver(before *engine) {
 			}
 		}
 	}
-	// A run-in that collapsed leaves its entries to expire, and the run to collapse on its own.
-	for finish := before.server.Next(); finish != never && before.halted && !e.stopped(); finish = before.server.Next() {
+	for finish := before.server.Next(); finish != never && !e.stopped(); finish = before.server.Next() {
 		id, _ := before.server.Finish(finish)
 		e.adopt(before.calls.at(callID(id)), before.end, finish-before.end)
 	}

@@ -40,7 +40,7 @@ func (e *engine) timerStands(at time.Duration, t timer) bool {
 	case t.kind == clientTimeout:
 		return c.is(awaited)
 	case t.kind == waitTimeout:
-		return c.stage == awaitsLock || c.stage == awaitsPoll
+		return c.stage == awaitsLock || c.stage == parked || c.stage == awaitsPoll
 	case t.kind == loadTimeout:
 		return c.stage == loading
 	case t.kind == pollDue:

@@ -203,5 +203,8 @@ func (t *Tally) recoveryTime() float64 {
 			return (time.Duration(from-first) * h.tick).Seconds()
 		}
 	}
+	if calmSecond(end - 1) { // too late to tell a recovery from a lull
+		return math.NaN()
+	}
 	return math.Inf(1)
 }
