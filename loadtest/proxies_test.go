@@ -94,7 +94,7 @@ func TestTheWalkThroughEndsAsTheManualSays(t *testing.T) {
 	passes := func(p proxy, want bool) func(*testing.T) {
 		return func(t *testing.T) {
 			// This is long enough for the first expiry.
-			s := run(t, documented(t, "page.yaml"), p.options(t, "4s"), "duration=5500ms").Strategies[0]
+			s := run(t, documented(t, "page.yaml"), p.options(t, "4s"), "duration=6500ms").Strategies[0]
 			if loads := s.Metrics.Mean(metrics.Loads); s.Passed() != want || (loads == 1) != want {
 				t.Errorf("passed: %t, with %v loads", s.Passed(), loads)
 			}

@@ -126,7 +126,7 @@ func (p *Plan) runBatch(ctx context.Context, rig rig, batch []int, run int, runs
 // afterInterruption returns a context that outlasts the given one by a moment,
 // which is all that cleaning up gets after Ctrl-C.
 func afterInterruption(ctx context.Context) (context.Context, func()) {
-	const moment = 400 * time.Millisecond
+	const moment = 300 * time.Millisecond
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(moment, cancel) })
 	return longer, func() { stop(); cancel() }

@@ -9,13 +9,15 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// verdict is what a cache says of its own answer.
+// verdict is what became of a request at the cache.
 type verdict uint8
 
 const (
 	silent verdict = iota
 	hit
 	miss
+	// coalesced is a miss that another's load answered. Only stamps show it.
+	coalesced
 )
 
 // statusHeaders hold one word for each cache on the way, such as "MISS, HIT".

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +22,7 @@ type Run struct {
 	*Target
 	trial   *trial.Trial
 	names   trial.KeyNames
+	referee referee
 	flushes atomic.Pointer[[]flush]
 	// fillTook is how long before time 0 the first entry was stored.
 	fillTook time.Duration
@@ -31,10 +31,6 @@ type Run struct {
 	strangers    atomic.Int64
 	// Of the answers, these had no stamp, and no header either to tell a hit or an age.
 	answers, hits, unstamped, unjudged, ageless atomic.Int64
-
-	mu sync.Mutex
-	// claimed has a bit for each load that has answered a hard miss.
-	claimed []uint64
 }
 
 // NewRun returns the system for one trial. Its keys begin with the prefix.
@@ -49,15 +45,14 @@ func (t *Target) NewRun(of *trial.Trial, prefix string) *Run {
 // connectAhead is how long before a burst its connections are opened.
 const connectAhead = time.Second
 
-// Begin opens connections and fills the cache if the scenario starts filled. It
-// returns on a whole second, on which caches such as nginx expire entries.
+// Begin opens connections and waits for a whole second, on which caches such as
+// nginx expire entries. Then it fills the cache, if the scenario starts filled.
 func (r *Run) Begin() error {
 	// These many connections cover the requests of a few milliseconds.
 	const leastConnections, connectionsPerRate = 4, 0.003
-	t, connections, keys := r.trial, leastConnections, 0
+	t, connections := r.trial, leastConnections
 	for i := range t.Scenario.Classes {
 		connections += int(t.Scenario.Demand(i).At(0) * connectionsPerRate)
-		keys += t.Scenario.Classes[i].Popularity.Keys
 	}
 	for _, event := range t.Scenario.Events {
 		switch {
@@ -69,19 +64,19 @@ func (r *Run) Begin() error {
 		}
 	}
 	r.connect(connections)
-	if t.Scenario.Start != scenarios.Filled {
-		return r.sleepUntil(r.nextSecond(0))
+	second := r.now().Truncate(time.Second) + time.Second
+	select {
+	case <-t.Clock.After(second - r.now()):
+	case <-t.Context().Done():
+		return t.Context().Err()
 	}
-	lead := min(20*time.Millisecond+time.Duration(keys)*200*time.Microsecond, time.Second)
-	start := r.nextSecond(lead)
-	if err := r.sleepUntil(start - lead); err != nil {
-		return err
+	if t.Scenario.Start == scenarios.Filled {
+		if err := r.fill(); err != nil {
+			return fmt.Errorf("cannot fill the target %s for start: filled: %s", r.URL, trial.Cause(err))
+		}
+		r.fillTook = r.now() - second
 	}
-	if err := r.fill(); err != nil {
-		return fmt.Errorf("cannot fill the target %s for start: filled: %s", r.URL, trial.Cause(err))
-	}
-	r.fillTook = max(r.now(), start) - (start - lead)
-	return r.sleepUntil(start)
+	return nil
 }
 
 // connect leaves its failures to the requests, which will meet and count them too.
@@ -89,19 +84,6 @@ func (r *Run) connect(n int) {
 	ctx, cancel := context.WithTimeout(r.trial.Context(), connectAhead)
 	defer cancel()
 	_ = r.client.Connect(ctx, min(n, r.MaxInFlight))
-}
-
-func (r *Run) nextSecond(atLeast time.Duration) time.Duration {
-	return (r.now() + atLeast).Truncate(time.Second) + time.Second
-}
-
-func (r *Run) sleepUntil(moment time.Duration) error {
-	select {
-	case <-r.trial.Clock.After(moment - r.now()):
-		return nil
-	case <-r.trial.Context().Done():
-		return r.trial.Context().Err()
-	}
 }
 
 // fill requests every key once, the hottest last, so that they are the freshest.
@@ -180,34 +162,20 @@ func (r *Run) Serve(request *trial.Request) {
 	}
 }
 
-// judgeByStamp calls a request a hard miss if its value did not exist yet when it was sent.
 func (r *Run) judgeByStamp(request *trial.Request, s stamp, sent time.Duration) {
 	now := r.now()
 	value := metrics.Value{Age: max(now-s.ended, 0), LoadTime: s.ended - s.started}
 	value.Outdated = r.trial.WrittenSince(request.Key, r.trial.Now()-value.Age-value.LoadTime)
-	if s.ended <= sent {
+	switch r.referee.judge(request.Key, s, sent, now, r.trial.Loading(trial.Cell{Key: request.Key})) {
+	case hit:
 		r.hits.Add(1)
 		request.Hit(value)
-		return
-	}
-	if !r.claim(s.load) {
+	case coalesced:
 		request.MarkCoalesced()
+		request.Answer(value)
+	default:
+		request.Answer(value)
 	}
-	request.Answer(value)
-}
-
-// claim reports whether a hard miss is the first that a load has answered.
-func (r *Run) claim(load int64) (first bool) {
-	if load > r.origin.loads.Load() {
-		return true
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	word, bit := int(load/64), uint64(1)<<(load%64)
-	r.claimed = append(r.claimed, make([]uint64, max(word+1-len(r.claimed), 0))...)
-	first = r.claimed[word]&bit == 0
-	r.claimed[word] |= bit
-	return first
 }
 
 func (r *Run) judgeByHeaders(request *trial.Request, response endpoint.Response) {
@@ -219,7 +187,7 @@ func (r *Run) judgeByHeaders(request *trial.Request, response endpoint.Response)
 		request.MarkHit()
 	case silent:
 		r.unjudged.Add(1)
-	case miss:
+	default:
 	}
 	switch age, aged := ageOf(response.Header); {
 	case aged && verdict == hit:

@@ -10,6 +10,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/loadtest/trial"
 )
 
 func TestAStampSurvivesBeingWrapped(t *testing.T) {
@@ -70,6 +72,31 @@ func TestTheOriginIsOnLoopbackUnlessAHostIsGiven(t *testing.T) {
 	} {
 		if got, err := ParseOrigin(typed); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q: got %q, %v", typed, got, err)
+		}
+	}
+}
+
+func TestTheRefereeTellsWaitingForALoadFromCrossingItsEnd(t *testing.T) {
+	var r referee
+	first, refresh, reload := stamp{load: 1, started: 1, ended: 100}, stamp{load: 2, started: 500, ended: 600}, stamp{load: 3, started: 900, ended: 1000}
+	for _, c := range []struct {
+		what           string
+		stamp          stamp
+		sent, answered time.Duration
+		loading        bool
+		want           verdict
+	}{
+		{"the first reader", first, 0, 101, false, miss},
+		{"one that joins it at the last moment", first, 99, 101, false, coalesced},
+		{"a hit", first, 200, 203, false, hit},
+		{"a hit during a refresh", first, 550, 552, true, hit},
+		{"one that crosses the refresh's end", refresh, 598, 601, false, hit},
+		{"the one that waited for it", refresh, 499, 601, false, miss},
+		{"one that came after the old value expired", refresh, 570, 601, false, coalesced},
+		{"the last moment of a load during which nothing was served", reload, 999, 1001, false, miss},
+	} {
+		if got := r.judge(trial.Key{}, c.stamp, c.sent, c.answered, c.loading); got != c.want {
+			t.Errorf("%s: got %d, want %d", c.what, got, c.want)
 		}
 	}
 }
