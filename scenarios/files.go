@@ -65,6 +65,9 @@ func fileInputForm(use recorded.Use, meaning string, own ...field[fileInput]) fo
 		if f.node = n; len(f.paths) == 0 {
 			return f, n.at("file").fault(errors.New("names no file"))
 		}
+		for i, path := range f.paths {
+			f.paths[i] = filepath.Clean(path)
+		}
 		return f, nil
 	})
 }

@@ -33,7 +33,11 @@ func (b *builder) readTraces() error {
 			continue
 		}
 		i := slices.IndexFunc(b.traces, func(t tracedFile) bool { return t.input.identity() == input.identity() })
-		if i < 0 {
+		if i < 0 && slices.ContainsFunc(b.traces, func(t tracedFile) bool {
+			return slices.Equal(t.input.paths, input.paths) && (input.match != nil || t.input.match != nil)
+		}) {
+			return input.node.fault(errors.New("another class reads this file with other options, so they cannot divide its keys; make them differ only in match and scale"))
+		} else if i < 0 {
 			i, b.traces = len(b.traces), append(b.traces, tracedFile{input: input})
 		}
 		t := &b.traces[i]

@@ -30,11 +30,21 @@ func (s *stretch) rate() float64 { return s.requests / s.seconds }
 // stagesOfCounts returns the changes of rate that chance does not explain, in counts per bin.
 func stagesOfCounts(counts []float64, width, span time.Duration) []workload.Step {
 	// In steady random traffic, the most surprising stretch of 100,000 bins scores about 30.
-	const chance = 40
+	const chance, fewestBins = 40, 5
 	stretches := make([]stretch, len(counts))
 	for i, count := range counts {
 		from := time.Duration(i) * width
 		stretches[i] = stretch{from: from, seconds: min(width, span-from).Seconds(), requests: count}
+	}
+	// A recording seldom starts or stops on the edge of a bin. Taken as a change of
+	// rate, a part-filled first bin would also be the rate of the steady start.
+	if last := len(stretches) - 1; last >= fewestBins {
+		for _, edge := range [][3]int{{0, 1, 2}, {last, last - 1, last - 2}} {
+			outer, inner := &stretches[edge[0]], min(stretches[edge[1]].rate(), stretches[edge[2]].rate())
+			if expected := inner * outer.seconds; outer.requests < expected-3*math.Sqrt(expected) {
+				outer.requests = expected
+			}
+		}
 	}
 	if last := len(stretches) - 1; last > 0 && stretches[last].seconds < width.Seconds()/2 { // too short to have a rate
 		stretches[last-1].seconds += stretches[last].seconds

@@ -33,7 +33,7 @@ type survey struct {
 	stampedes int64
 	worst     Stampede
 	worstKey  uint32
-	// lifetimes has the ages at which entries that were read until the end had expired, or were gone.
+	// The ages at which entries that were read until the end had expired, or were gone.
 	expiredAt, goneAt []float64
 }
 
@@ -143,7 +143,8 @@ func (s *survey) ttl(spread time.Duration) float64 {
 		return math.Floor(s.expiredAt[len(s.expiredAt)/10] + 0.005)
 	case len(s.expiredAt) >= fewest:
 		return units.Round(s.expiredAt[len(s.expiredAt)/2], 2)
-	case len(s.goneAt) >= fewest:
+	// Entries that were evicted are gone at all sorts of ages.
+	case len(s.goneAt) >= fewest && s.goneAt[len(s.goneAt)*3/4] < 1.5*s.goneAt[len(s.goneAt)/4]:
 		return units.Round(s.goneAt[len(s.goneAt)/2], 2)
 	}
 	return 0

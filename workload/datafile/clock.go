@@ -157,7 +157,7 @@ func (c *Clock) parseDate(cell []byte) (time.Duration, error) {
 		return 0, ErrNotTime
 	case colon < 0:
 		return c.day(cell)
-	case colon > 4 && cell[colon-3]-'0' <= 9: // access logs put a colon after the year
+	case colon > 4 && cell[colon-3]-'0' <= 9 && cell[colon-2]-'0' <= 9: // access logs put a colon after the year
 		colon += 1 + bytes.IndexByte(cell[colon+1:], ':')
 	}
 	start := colon

@@ -26,10 +26,18 @@ type sighting struct {
 	line int
 }
 
+// opening is a file's first time as written, and how many requests began before it.
+type opening struct {
+	at     time.Duration
+	before int64
+	report *Report
+}
+
 // collector turns one file's operations into events.
 type collector struct {
 	*input
-	sets setMeaning
+	sets    setMeaning
+	opening opening
 
 	previous time.Duration
 	// resolution divides every stamp so far; repeats counts those equal to the one before.
@@ -42,6 +50,7 @@ type collector struct {
 
 func (in *input) readRequests() error {
 	c := &collector{input: in, sets: in.sets, resolution: time.Second, previous: -units.Never / 2}
+	c.opening = opening{at: units.Never, report: in.report}
 	read := c.readFields
 	if in.report.Kind == Monitor {
 		read = c.readMonitor
@@ -51,6 +60,9 @@ func (in *input) readRequests() error {
 	}
 	if err := in.verdict(); err != nil {
 		return err
+	}
+	if c.opening.at < in.first.at {
+		in.first = c.opening
 	}
 	// Below a second, round times are taken at their word unless most requests share theirs.
 	const manyRepeats = 1000
@@ -68,9 +80,12 @@ func (in *input) readRequests() error {
 	return nil
 }
 
-// stamp counts a line that has data, by its time as written.
-func (c *collector) stamp(at time.Duration) {
+// noteLine counts a line that has data, by its time as written and its request's start.
+func (c *collector) noteLine(at, start time.Duration) {
 	c.report.Used++
+	if c.opening.at = min(c.opening.at, at); start < c.opening.at {
+		c.opening.before++
+	}
 	if at == c.previous {
 		c.repeats++
 		return

@@ -163,7 +163,7 @@ func (d *decoder) learnForms() (err error) {
 	})
 	caddy := d.name(timeRole) == "ts" && d.name(keyRole) == "request.uri"
 	nginx := isNginxTime(d.name(tookRole)) || isNginxTime(d.name(loadRole))
-	d.endStamped = d.Options.stamp == atEnd || d.Options.stamp == "" && (caddy || nginx)
+	d.endStamped = d.stamp == atEnd || d.stamp == "" && (caddy || nginx)
 	if d.use == ForReplay {
 		d.field[cacheRole] = -1
 		if d.has(tookRole) || !d.endStamped {
@@ -183,7 +183,7 @@ func (d *decoder) learnForms() (err error) {
 			return err
 		}
 	}
-	if d.Options.stamp == atEnd && !d.has(loadRole) && !d.has(tookRole) {
+	if d.stamp == atEnd && !d.has(loadRole) && !d.has(tookRole) {
 		return d.Faultf(0, "%s needs each request's latency; name it with %s", d.Option("stamp", "end"), d.Option("latency_field", "NAME"))
 	}
 	d.loadMarksMiss = !d.has(cacheRole) && slices.ContainsFunc(d.sample(loadRole), datafile.Missing)
@@ -217,7 +217,7 @@ func (d *decoder) learnNumbers(r role, caddy bool) (err error) {
 		form.scale = 1
 	case slices.Contains(d.layout.names(), "bytes_out") && d.name(r) == "latency", d.name(keyRole) == "RequestPath": // vegeta's and Traefik's JSON
 		form.scale = 1e-9
-	case mostly(d.sample(r), isBare) && (d.fields[r] != "" || d.Options.stamp == atEnd):
+	case mostly(d.sample(r), isBare) && (d.fields[r] != "" || d.stamp == atEnd):
 		return d.Faultf(0, "%s has no unit; give it, as in %s", text.Quote(d.name(r)), d.Option("unit", "ms"))
 	case mostly(d.sample(r), isBare):
 		d.warnf("left out %s, which has no unit; give it, as in %s", text.Quote(d.name(r)), d.Option("unit", "ms"))
@@ -255,7 +255,7 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 		return d.bad(line, "it has no key")
 	}
 	if d.requestLine {
-		method, rest, _ := bytes.Cut(o.key, []byte(" "))
+		method, rest := cutWord(o.key)
 		if o.key, _, _ = bytes.Cut(rest, []byte(" HTTP/")); d.fields[opRole] == "" {
 			o.verb = max(d.verbs.of(method), other) // scanners send all sorts
 		}
@@ -290,7 +290,7 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 			return d.bad(line, "its latency or TTL is not a length of time")
 		}
 	}
-	d.collector.stamp(at)
+	d.noteLine(at, o.at)
 	return d.collect(&o)
 }
 
@@ -298,7 +298,7 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 func (d *decoder) measure(o *operation, loadCell, tookCell, ttlCell, cacheCell []byte) bool {
 	load, loadOK := d.numbers[loadRole].seconds(loadCell)
 	took, tookOK := d.numbers[tookRole].seconds(tookCell)
-	ttl, ttlOK := d.numbers[ttlRole].seconds(bytes.TrimPrefix(ttlCell, []byte("-1"))) // -1 is for ever
+	ttl, ttlOK := d.numbers[ttlRole].seconds(ttlCell)
 	if ttl > shortestLatency {
 		o.ttl = ttl
 	}
@@ -319,7 +319,7 @@ func (d *decoder) measure(o *operation, loadCell, tookCell, ttlCell, cacheCell [
 	case d.loadMarksMiss:
 		o.outcome = trace.Hit
 	}
-	return loadOK && tookOK && ttlOK
+	return loadOK && tookOK && (ttlOK || string(ttlCell) == "-1") // which is for ever
 }
 
 // shortestLatency stands in for a measured 0, which in an event means unknown.
@@ -329,8 +329,8 @@ const shortestLatency = 1e-6
 // for each upstream that it tried, and the load took their sum.
 func (n numberForm) seconds(cell []byte) (sum float64, ok bool) {
 	for len(cell) > 0 {
-		part, rest, found := bytes.Cut(cell, []byte(" "))
-		if found && (bytes.HasSuffix(part, []byte(",")) || bytes.HasPrefix(rest, []byte(":"))) {
+		part, rest := cutWord(cell)
+		if rest != nil && (bytes.HasSuffix(part, []byte(",")) || bytes.HasPrefix(rest, []byte(":"))) {
 			part, cell = bytes.TrimSuffix(part, []byte(",")), bytes.TrimLeft(rest, ": ")
 		} else {
 			part, cell = cell, nil

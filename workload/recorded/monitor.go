@@ -22,43 +22,45 @@ type command struct {
 }
 
 func commandOf(name string) command {
-	name = strings.ToLower(name)
-	return command{
-		verb:      verbs[name],
-		stride:    map[string]int{"mget": 1, "del": 1, "unlink": 1, "mset": 2, "msetnx": 2}[name],
-		ttlUnit:   map[string]float64{"setex": 1, "expire": 1, "psetex": 1e-3, "pexpire": 1e-3}[name],
-		ttlOption: name == "set" || name == "getex",
-		flushes:   name == "flushall" || name == "flushdb",
+	c := command{verb: verbOf(name)}
+	switch strings.ToLower(name) {
+	case "mget", "del", "unlink":
+		c.stride = 1
+	case "mset", "msetnx":
+		c.stride = 2
+	case "setex", "expire":
+		c.ttlUnit = 1
+	case "psetex", "pexpire":
+		c.ttlUnit = 1e-3
+	case "set", "getex":
+		c.ttlOption = true
+	case "flushall", "flushdb":
+		c.flushes = true
 	}
+	return c
 }
 
 // readMonitor reads lines such as: 1700000000.123456 [0 127.0.0.1:50000] "GET" "key".
 func (c *collector) readMonitor() error {
 	c.sets = cmp.Or(c.sets, setsInfer)
-	clock, commands := datafile.Clock{Unit: time.Second}, map[string]command{}
+	clock, commands := datafile.Clock{Unit: time.Second}, memo[command]{meaning: commandOf}
 	var words [][]byte
 	flushes := int64(0)
 	for line := c.Next(); line != nil; line = c.Next() {
 		if line = bytes.TrimPrefix(line, []byte("+")); string(line) == "OK" {
 			continue
 		}
-		stamp, rest, _ := bytes.Cut(line, []byte(" ["))
-		database, rest, _ := bytes.Cut(rest, []byte(" "))
-		client, _, _ := bytes.Cut(rest, []byte(`] "`))
+		stamp, rest := cutWord(line)
+		database, rest := cutWord(rest)
+		client := rest[:max(bytes.IndexByte(rest, '"'), 0)]
 		at, err := clock.Parse(stamp)
-		if words = splitQuoted(rest[min(len(client)+2, len(rest)):], words[:0]); err != nil || len(words) == 0 {
+		if words = splitQuoted(rest[len(client):], words[:0]); err != nil || len(words) == 0 || len(database) < 2 {
 			if err := c.bad(line, `it is not a time, a client and a quoted command`); err != nil {
 				return err
 			}
 			continue
 		}
-		cmd, known := commands[string(words[0])]
-		if !known {
-			if cmd = commandOf(string(words[0])); len(commands) < 1000 {
-				commands[string(words[0])] = cmd
-			}
-		}
-		arguments := words[1:]
+		cmd, arguments := commands.of(words[0]), words[1:]
 		o := operation{at: at, scope: database, client: client, verb: cmd.verb, ttl: cmd.ttl(arguments)}
 		if cmd.flushes {
 			flushes++
@@ -67,7 +69,7 @@ func (c *collector) readMonitor() error {
 			c.report.Unrelated++
 			continue
 		}
-		c.stamp(at)
+		c.noteLine(at, at)
 		for i := 0; i < len(arguments); i += cmp.Or(cmd.stride, len(arguments)) {
 			o.key = unescape(arguments[i])
 			if err := c.collect(&o); err != nil {
@@ -79,6 +81,13 @@ func (c *collector) readMonitor() error {
 		c.warnf("left out %s of the whole database; add a flush event for each", Counted(flushes, "wipe"))
 	}
 	return nil
+}
+
+func cutWord(line []byte) (word, rest []byte) {
+	if end := bytes.IndexByte(line, ' '); end >= 0 {
+		return line[:end], line[end+1:]
+	}
+	return line, nil
 }
 
 // ttl returns the seconds that the arguments give a key, or 0.

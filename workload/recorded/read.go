@@ -54,6 +54,7 @@ type reader struct {
 	refills refills
 	// earliest and latest are the extreme times of all requests.
 	earliest, latest sighting
+	first            opening
 	samples          sampleSet
 }
 
@@ -61,7 +62,7 @@ type reader struct {
 // samples are pooled. A fault in a file or an option is a *datafile.Error.
 func Read(ctx context.Context, env datafile.Env, paths []string, use Use, options Options) (*Data, error) {
 	r := &reader{Options: options, ctx: ctx, use: use, several: len(paths) > 1, builder: trace.NewBuilder()}
-	r.earliest.at, r.latest.at = units.Never, -units.Never
+	r.earliest.at, r.latest.at, r.first.at = units.Never, -units.Never, units.Never
 	if err := r.readAll(env, paths); err != nil {
 		r.builder.Discard()
 		return nil, err
@@ -140,7 +141,9 @@ func (r *reader) finishTrace(env datafile.Env) (err error) {
 			"this request is over ten years before that at %s:%d; remove the wrong one, or give the times' unit, as in %s",
 			r.latest.file, r.latest.line, env.Option("time_unit", "ms"))}
 	}
-	from, to := r.window(r.earliest.at)
+	start := r.traceStart()
+	from, to := r.window(start)
+	from = max(from, start)
 	if r.Trace, err = r.builder.Finish(r.ctx, from, to, env.Progress); err != nil {
 		return err
 	}
@@ -153,6 +156,22 @@ func (r *reader) finishTrace(env datafile.Env) (err error) {
 		return r.faultf("the range is longer than the limit of ten years; narrow it")
 	}
 	return nil
+}
+
+// traceStart is where the trace begins. A log that stamps ends, cut from running
+// traffic, shows only the slowest requests from before its first line. Kept,
+// they would open the trace with a lull and then a cold start that never were.
+func (r *reader) traceStart() time.Duration {
+	lines := int64(0)
+	for _, report := range r.Reports {
+		lines += report.Used
+	}
+	atUsualRate := (r.latest.at - r.first.at).Seconds() * float64(r.first.before) / float64(lines)
+	if (r.first.at-r.earliest.at).Seconds() <= 1+2*max(atUsualRate, 0) || r.latest.at <= r.first.at {
+		return r.earliest.at
+	}
+	r.first.report.Notes = append(r.first.report.Notes, "left out "+Counted(r.first.before, "request")+" that began before the log did")
+	return r.first.at
 }
 
 func (r *reader) emptyRange(env datafile.Env, first, last time.Duration) error {

@@ -86,7 +86,9 @@ func (in *input) buildSeries(tracks []track) error {
 		if steps[i].Value > units.MaxRate {
 			return in.Faultf(0, "a rate is above the limit of %s; check %s and %s", units.Rate(units.MaxRate), in.Option("column", ""), in.Option("values", ""))
 		}
-		if meaning != rateValues {
+		if meaning == counterValues && i+1 < len(steps) { // a counter also covers the gaps
+			s.Requests += steps[i].Value * (steps[i+1].At - start - steps[i].At).Seconds()
+		} else if meaning != rateValues {
 			s.Requests += steps[i].Value * period.Seconds()
 		}
 	}

@@ -48,7 +48,7 @@ func (in *input) readSeriesTable() error {
 		return in.Faultf(0, "has times but no column of numbers; if its rows are requests, name their key with %s: %s", in.Option("key_field", "NAME"), listFields(t.Header))
 	}
 	stacked := slices.IndexFunc(t.Header, seriesName.MatchString)
-	if len(numbers) > 1 || slices.Contains(numbers, stacked) {
+	if len(numbers) > 1 || stacked == timeColumn || slices.Contains(numbers, stacked) {
 		stacked = -1
 	}
 	if stacked < 0 {

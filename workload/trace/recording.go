@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -162,7 +163,7 @@ func (r *Recording) Ranked() (keys []uint32) {
 			return order
 		}
 		// By name, so that the order of lines changes nothing.
-		return cmp.Or(slices.Compare(r.Keys.Name(a), r.Keys.Name(b)), cmp.Compare(a, b))
+		return cmp.Or(bytes.Compare(r.Keys.Name(a), r.Keys.Name(b)), cmp.Compare(a, b))
 	})
 	return keys
 }

@@ -128,11 +128,11 @@ func (p *Player) HasWrites() bool { return p.hasWrites }
 func (p *Player) Replay() workload.Source {
 	var sources []workload.Source
 	for _, t := range p.tracks {
-		s := &recordedSource{Track: t, buffer: make([]Event, batchEvents)}
+		s := &recordedSource{Track: t, buffer: make([]Event, batchEvents), scales: make([]*workload.Curve, slices.Max(t.Classes)+1)}
 		sources = append(sources, s)
-		for _, class := range t.Classes {
+		for group, class := range t.Classes {
 			c := p.classes[class]
-			if s.scales = append(s.scales, c.scale); c.extra != nil {
+			if s.classOf[group], s.scales[class] = uint16(class), c.scale; c.extra != nil {
 				seed := p.seed.Derive(uint64(class))
 				s.thinning = seed.Stream(workload.ForSkipping)
 				random := seed.Stream(workload.ForArrivals)
@@ -148,7 +148,8 @@ type recordedSource struct {
 	Track
 	position      int64
 	ahead, buffer []Event
-	// scales has one item for each group; thinning is nil unless one of them matters.
+	classOf       [maxGroups + 1]uint16
+	// scales is by class; thinning is nil unless one of them matters.
 	scales   []*workload.Curve
 	thinning *workload.Random
 }
@@ -167,21 +168,18 @@ func (s *recordedSource) Read(batch []workload.Arrival) (n int, err error) {
 		for _, e := range events {
 			if p := places[e.Key]; p != nowhere && e.Op() <= Write {
 				a := &batch[n]
-				a.At, a.Key, a.Class, a.Write = e.At-start, p.rank(), uint16(p.group()), e.Op() == Write
+				a.At, a.Key, a.Class, a.Write = e.At-start, p.rank(), s.classOf[p.group()], e.Op() == Write
 				n++
 			}
 		}
 		if s.Speed != 1 || s.thinning != nil {
 			n = s.adjust(batch[:n])
 		}
-		for i := range batch[:n] {
-			batch[i].Class = uint16(s.Classes[batch[i].Class])
-		}
 	}
 	return n, nil
 }
 
-// adjust applies speed and scale to arrivals whose Class is still their group.
+// adjust applies speed and scale to arrivals.
 func (s *recordedSource) adjust(batch []workload.Arrival) (kept int) {
 	for _, a := range batch {
 		a.At = s.played(a.At)

@@ -45,8 +45,9 @@ func (g Group) Requests() int64 {
 type place uint32
 
 const (
-	rankBits       = 25
-	nowhere  place = math.MaxUint32
+	rankBits        = 25
+	maxGroups       = 1<<(32-rankBits) - 1
+	nowhere   place = math.MaxUint32
 )
 
 func (p place) group() int   { return int(p >> rankBits) }
