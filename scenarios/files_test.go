@@ -152,7 +152,7 @@ func TestFaultsAroundFiles(t *testing.T) {
 		class("trace: {file: trace.csv, match: /x*}"):    "no key of the trace is left",
 		class("trace: {file: trace.csv, dates: ymd}"):    "workload.trace.dates: unknown value",
 		class("trace: {file: trace.csv, metric: x}"):     `unknown key "metric"`,
-		class("rate: {file: trace.csv}"):                 "no column of numbers",
+		class("rate: {file: trace.csv}"):                 "replay it with trace",
 		class("rate: {file: rates.csv, labels: {a: b}}"): "labels does not apply",
 		two("scale: 1x", "scale: 2x"):                    "already takes the rest",
 		two("match: /p/*", "from: 1s"):                   "other options",

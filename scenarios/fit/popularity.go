@@ -82,11 +82,25 @@ func fitClass(counts []int64, total int64) class {
 		}
 		return squares
 	})
+	// Near 0 the exponent hardly changes the counts, so chance alone would give it a size.
+	if exponent < 0.2 && couldBeUniform(counts, lawWith(0, c.seen, requests).Keys) {
+		exponent = 0
+	}
 	c.Popularity = lawWith(math.Round(exponent*100)/100, c.seen, requests)
 	if c.Keys > c.seen {
 		c.Popularity = workload.Zipf(max(c.seen, int(units.Round(float64(c.Keys), 3))), c.Exponent)
 	}
 	return c
+}
+
+// couldBeUniform tests the pairs of requests that share a key against those of equally popular keys.
+func couldBeUniform(counts []int64, keys int) bool {
+	pairs, requests := 0.0, float64(sum(counts))
+	for _, count := range counts {
+		pairs += float64(count) * float64(count-1) / 2
+	}
+	expected := requests * (requests - 1) / 2 / float64(keys)
+	return pairs < expected+3*math.Sqrt(expected)
 }
 
 // distinctInSample is the mean number of keys left when each request is kept with a chance.

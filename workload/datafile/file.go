@@ -102,6 +102,7 @@ type File struct {
 
 	text    *bufio.Reader
 	newline byte
+	long    []byte
 	err     error
 	closers []func()
 }
@@ -114,7 +115,7 @@ func Open(ctx context.Context, path string, env Env) (*File, error) {
 		raw, err = f.decompress(raw)
 	}
 	if err == nil {
-		f.text = bufio.NewReaderSize(transform.NewReader(interruptible{ctx, raw}, unicode.BOMOverride(transform.Nop)), MaxLine)
+		f.text = bufio.NewReaderSize(transform.NewReader(interruptible{ctx, raw}, unicode.BOMOverride(transform.Nop)), headBytes)
 		err = f.readHead()
 	}
 	if err != nil {
@@ -220,13 +221,25 @@ func trim(line []byte) []byte {
 func (f *File) Next() []byte {
 	for f.err == nil {
 		var line []byte
-		line, f.err = f.text.ReadSlice(f.newline)
+		if line, f.err = f.text.ReadSlice(f.newline); f.err != nil {
+			line = f.restOfLine(line)
+		}
 		f.Line++
 		if line = trim(line); len(line) > 0 && (f.err == nil || errors.Is(f.err, io.EOF)) {
 			return line
 		}
 	}
 	return nil
+}
+
+// restOfLine reads on while a line is longer than the buffer, up to MaxLine.
+func (f *File) restOfLine(start []byte) []byte {
+	f.long = append(f.long[:0], start...)
+	for errors.Is(f.err, bufio.ErrBufferFull) && len(f.long) < MaxLine {
+		start, f.err = f.text.ReadSlice(f.newline)
+		f.long = append(f.long, start...)
+	}
+	return f.long
 }
 
 // Err is what stopped Next, if it was not the end of the file.

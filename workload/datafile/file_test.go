@@ -56,6 +56,13 @@ func TestEncodingsGiveTheSameLines(t *testing.T) {
 	}
 }
 
+func TestALineMayBeLongerThanTheBuffer(t *testing.T) {
+	want := []string{"a", strings.Repeat("x", MaxLine-1), "b"}
+	if lines, err := linesOf(t, strings.Join(want, "\n")); err != nil || !slices.Equal(lines, want) {
+		t.Errorf("got %d lines, %v", len(lines), err)
+	}
+}
+
 func TestUnreadableFilesNameTheCause(t *testing.T) {
 	whole := gzipped(strings.Repeat("1,a\n", 1000))
 	for want, content := range map[string]string{

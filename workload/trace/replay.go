@@ -33,7 +33,7 @@ func (t Track) played(recorded time.Duration) time.Duration {
 	if t.Speed == 1 {
 		return recorded
 	}
-	return units.Clamp(float64(recorded) / t.Speed)
+	return time.Duration(min(float64(recorded)/t.Speed, float64(units.MaxDuration)))
 }
 
 // Player is tracks that start together. It implements workload.Trace.
