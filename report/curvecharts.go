@@ -73,9 +73,10 @@ func (c *comparison) waitsFigure() page.Figure {
 	}
 }
 
-// markTTLs draws each of a few distinct TTLs in every panel.
-func markTTLs(grid *chart.Grid, classes ...metrics.ScenarioClass) chart.Key {
-	const most = 4
+// markTTLs draws each of a few distinct TTLs in every panel, unless it is so far
+// past the oldest age shown that the curves would be squeezed out of sight.
+func markTTLs(grid *chart.Grid, oldest float64, classes ...metrics.ScenarioClass) chart.Key {
+	const most, farPast = 4, 4
 	var ttls []float64
 	for _, class := range classes {
 		ttls = append(ttls, class.TTL)
@@ -86,24 +87,30 @@ func markTTLs(grid *chart.Grid, classes ...metrics.ScenarioClass) chart.Key {
 	}
 	var words []string
 	for _, ttl := range ttls {
+		if ttl > farPast*oldest {
+			words = append(words, clock(ttl)+" (off the chart)")
+			continue
+		}
 		words = append(words, clock(ttl))
 		for i := range grid.Panels {
 			grid.Panels[i].Layers = append(grid.Panels[i].Layers, chart.Moment{X: ttl, Style: boundStyle})
 		}
 	}
+	grid.X.Log = chart.NeedsLog(ttls...)
 	return chart.Key{Label: "the workload's TTL, " + listed(words), Style: boundStyle, Line: true}
 }
 
 var wholeShare = []chart.Tick{{Value: 0, Label: "0%"}, {Value: 0.5, Label: "50%"}, {Value: 1, Label: "100%"}}
 
 func (c *comparison) agesFigure() page.Figure {
+	oldest := 0.0
 	y := chart.Axis{Label: "Answers at least this old", Max: 1, Ticks: wholeShare}
 	grid, legend := c.curves(chart.Axis{Label: "Age of the value served", Unit: metrics.Seconds}, y, true, func(s *metrics.Strategy) (points []chart.XY, note string) {
 		if s.Charts == nil || len(s.Charts.Ages) == 0 {
 			return nil, ""
 		}
 		for _, q := range s.Charts.Ages {
-			points = append(points, chart.XY{X: q.Value, Y: 1 - q.Rank})
+			points, oldest = append(points, chart.XY{X: q.Value, Y: 1 - q.Rank}), max(oldest, q.Value)
 		}
 		note = "max " + units.Seconds(points[len(points)-1].X)
 		if stale := s.Metrics.Mean(metrics.StaleServed) / answered(s.Metrics); stale > 0 {
@@ -114,7 +121,7 @@ func (c *comparison) agesFigure() page.Figure {
 	if len(grid.Panels) == 0 {
 		return page.Figure{}
 	}
-	legend = append(legend, markTTLs(&grid, c.Scenario.Classes...))
+	legend = append(legend, markTTLs(&grid, oldest, c.Scenario.Classes...))
 	return page.Figure{
 		Chart:   &chart.Chart{Name: agesChart, Title: "The age of answers against the TTL", Subtitle: "The share of answers whose value had been cached at least this long.", Legend: legend, Body: grid},
 		Caption: "An answer older than its TTL is stale." + c.charted().extremes(metric(metrics.AgeMax), "The oldest answer"),
@@ -124,6 +131,7 @@ func (c *comparison) agesFigure() page.Figure {
 func (c *comparison) refreshFigure() page.Figure {
 	busiest := slices.MaxFunc(c.Scenario.Classes, func(a, b metrics.ScenarioClass) int { return cmp.Compare(a.MeanRate, b.MeanRate) })
 	class := slices.Index(c.Scenario.Classes, busiest)
+	oldest, anyChance := 0.0, false
 	y := chart.Axis{Label: "Chance that a read wants a refresh", Max: 1, Ticks: wholeShare}
 	grid, _ := c.curves(chart.Axis{Label: "Age of the entry", Unit: metrics.Seconds}, y, false, func(s *metrics.Strategy) (points []chart.XY, note string) {
 		if len(s.Classes) == 0 {
@@ -135,20 +143,21 @@ func (c *comparison) refreshFigure() page.Figure {
 			note = "on a timer instead"
 		}
 		for _, p := range slices.Backward(s.Classes[class].RefreshChance) {
-			if points = append(points, chart.XY{X: p.Age, Y: p.Chance}); p.Chance >= visible {
-				note = "from " + units.Seconds(p.Age)
+			points, oldest = append(points, chart.XY{X: p.Age, Y: p.Chance}), max(oldest, p.Age)
+			if p.Chance >= visible {
+				note, anyChance = "from "+units.Seconds(p.Age), true
 			}
 		}
 		return points, note
 	})
-	if len(grid.Panels) == 0 {
+	if !anyChance {
 		return page.Figure{}
 	}
 	subtitle := "For a typical entry: median load time, and jitter in the middle of its range."
 	if len(c.Scenario.Classes) > 1 {
 		subtitle += " The busiest class, " + busiest.Name + "."
 	}
-	legend := []chart.Key{markTTLs(&grid, busiest)}
+	legend := []chart.Key{markTTLs(&grid, oldest, busiest)}
 	return page.Figure{
 		Chart:   &chart.Chart{Name: refreshChart, Title: "Each policy's chance of refresh against entry age", Subtitle: subtitle, Legend: legend, Body: grid},
 		Caption: "When each policy tries to replace an entry that it can still serve. On a busy key even a small chance is taken early; a lock or a limit may still hold the refresh back.",

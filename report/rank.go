@@ -212,8 +212,11 @@ func (f field) baseline() *metrics.Strategy {
 
 // unbeaten returns those that no other beats on one measure while matching them on the other.
 func (f field) unbeaten(x, y measure) field {
+	// A chart shows a gap of this size plainly, so a single run is taken at its word past it.
+	const visible = 1.05
 	beats := func(a, b *metrics.Strategy, on, other measure) bool {
-		return on.clearlyLess(a, b) && !other.clearlyLess(b, a) && other.mean(a) <= other.mean(b)*(1+singleRunDifference)
+		ahead := on.clearlyLess(a, b) || !on.of(a).High.Finite() && on.mean(a)*visible < on.mean(b)
+		return ahead && !other.clearlyLess(b, a) && other.mean(a) <= other.mean(b)*visible
 	}
 	return f.where(func(s *metrics.Strategy) bool {
 		return !slices.ContainsFunc(f, func(o *metrics.Strategy) bool { return beats(o, s, x, y) || beats(o, s, y, x) })

@@ -118,6 +118,8 @@ func (g Grid) layOut(p *Picture) {
 		if p.height += 4; first == 0 {
 			g.nameEvents(frames)
 		}
+		// Small panels each have their ticks labelled, and a long column every fourth.
+		labelled := columns > 2 || columns == 1 && len(g.Panels) > 6 && (first+1)%4 == 0
 		top := p.height + float64(headingLines)*lineHeight + 4
 		for i, panel := range row {
 			f := frames[i]
@@ -127,11 +129,11 @@ func (g Grid) layOut(p *Picture) {
 			if i == 0 || ownAxes {
 				f.labelY(gutter - 5)
 			}
-			if first+i+columns >= len(g.Panels) || columns > 2 || columns == 1 && (first+1)%4 == 0 {
+			if labelled || first+i+columns >= len(g.Panels) {
 				f.labelX()
 			}
 		}
-		if p.height = top + g.Height + 6; columns > 2 || first+2*columns > len(g.Panels) || columns == 1 && (first+1)%4 == 0 {
+		if p.height = top + g.Height + 6; labelled || first+2*columns > len(g.Panels) {
 			p.height += lineHeight
 		}
 	}
