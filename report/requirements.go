@@ -99,11 +99,7 @@ func (c *comparison) requirementTables() (tables []page.Table) {
 			}
 			row := []page.Cell{nameCell(s), result}
 			for _, check := range s.Checks[first:last] {
-				if check.Passed {
-					row = append(row, page.Cell{Text: observed(check), Aside: "ok"})
-				} else {
-					row = append(row, page.Cell{Text: breach(check), Aside: "FAIL", Tone: page.Bad})
-				}
+				row = append(row, checkCell(check))
 			}
 			table.Rows = append(table.Rows, row)
 		}
