@@ -104,14 +104,15 @@ func (t *tuner) contender(name string, c *confirmation, search *metrics.Search) 
 }
 
 func (t *tuner) drawback(c, winner *candidate) string {
-	switch own, held := t.stand(c, t.depth), t.stand(winner, t.depth); {
+	runs := min(c.depth(), t.depth)
+	switch own, held := t.stand(c, runs), t.stand(winner, runs); {
 	case !own.passes():
 		return "fails on others"
-	case own.risk > held.risk:
+	case own.risk > held.risk || runs < t.depth && own.price < held.price:
 		return "has less margin"
 	case own.burden > held.burden:
 		return "throttles more"
-	case own.score-held.score > max(negligible, 2*t.noise(c, winner, t.depth)):
+	case own.score-held.score > max(negligible, 2*t.noise(c, winner, runs)):
 		return "costs more"
 	case t.space.effort(c.point) > t.space.effort(winner.point):
 		return "is more to build"
@@ -120,7 +121,7 @@ func (t *tuner) drawback(c, winner *candidate) string {
 }
 
 func (t *tuner) describeSearch(winner *candidate) metrics.Search {
-	search := metrics.Search{Evaluations: len(t.tried), Budget: t.Budget, Runs: winner.depth()}
+	search := metrics.Search{Evaluations: len(t.tried), Budget: t.Budget, Runs: min(winner.depth(), t.depth)}
 	search.Against = metrics.Requirement{Text: metrics.HardMisses.String(), Metric: metrics.HardMisses, Relation: metrics.AtMost, Unit: metrics.Share}
 	if t.Minimize == metrics.HardMisses {
 		search.Against = metrics.Requirement{Text: metrics.Loads.String(), Metric: metrics.Loads, Relation: metrics.AtMost, Unit: metrics.Total}

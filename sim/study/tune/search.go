@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"slices"
 )
 
@@ -131,6 +132,8 @@ func (t *tuner) switches(c *candidate) (points []point) {
 			continue
 		}
 		switch {
+		case i == onMiss && p[i] == 0 && !t.mayThrottle && t.stand(c, t.depth).passes():
+			// Not waiting for a load saves the backend nothing.
 		case !d.graded:
 			for level := range d.levels {
 				points = append(points, p.with(i, level))
@@ -166,21 +169,30 @@ func (t *tuner) slide(c *candidate, dimension int, r reach) *candidate {
 	if r == wide || t.stand(c, t.depth).violation > nearMiss {
 		step = min(max(len(d.levels)/4, 1), widestStart)
 	}
-	for step > 0 {
-		at := c.point[dimension]
-		if dimension >= firstTTL {
-			at = t.space.span(c.point, dimension-firstTTL)
+	for directions := []int{-1, 1}; step > 0; {
+		from := t.levelOf(c, dimension)
+		var points []point
+		for _, direction := range directions {
+			points = append(points, c.point.with(dimension, min(max(from+direction*step, lowest), len(d.levels)-1)))
 		}
-		moved := t.race(c, c.point.with(dimension, max(at-step, lowest)), c.point.with(dimension, min(at+step, len(d.levels)-1)))
-		switch {
+		switch moved := t.race(c, points...); {
 		case moved == c:
-			step, growing = step/2, false
+			step, growing, directions = step/2, false, []int{-1, 1}
 		case growing:
-			step = min(2*step, len(d.levels)/2)
+			c, step, directions = moved, min(2*step, len(d.levels)/2), []int{cmp.Compare(t.levelOf(moved, dimension), from)}
+		default:
+			c = moved
 		}
-		c = moved
 	}
 	return c
+}
+
+// levelOf is where a candidate stands on a ladder; a TTL may be held below its level.
+func (t *tuner) levelOf(c *candidate, dimension int) int {
+	if dimension >= firstTTL {
+		return t.space.span(c.point, dimension-firstTTL)
+	}
+	return c.point[dimension]
 }
 
 // retune starts at a point, good or not, and slides some of its settings. It

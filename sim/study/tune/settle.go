@@ -2,6 +2,7 @@ package tune
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -41,25 +42,41 @@ func (t *tuner) addsTo(c, other *candidate) bool {
 // settle tunes the finalists again over many runs, and returns them best first.
 func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
 	for i, c := range leaders {
-		t.settling = float64(i) / float64(len(leaders))
-		switch {
-		case i == 0:
-			if c = t.slideAll(c, narrow); !t.stand(c, t.depth).sound() {
-				c = t.climb(c, narrow)
-			}
-		case t.stand(c, t.depth).passes() && c.workPerRun() <= slowestFinalist*leaders[0].workPerRun():
+		t.settling = float64(i) / float64(len(leaders)+1)
+		if i == 0 || t.stand(c, t.depth).passes() && c.workPerRun() <= slowestFinalist*leaders[0].workPerRun() {
 			c = t.repair(c)
-			c = t.strip(c, c)
-		default:
-			continue
+			settled = append(settled, t.strip(c, c))
 		}
-		settled = append(settled, c)
 	}
 	slices.SortStableFunc(settled, t.order)
-	if t.space.name(settled[0].point) != t.space.name(leaders[0].point) {
-		settled = slices.Insert(settled, 0, t.slideAll(settled[0], narrow))
+	t.settling = float64(len(leaders)) / float64(len(leaders)+1)
+	best := t.slideAll(t.slideTimes(settled[0]), narrow)
+	if !t.stand(best, t.depth).sound() {
+		best = t.climb(best, narrow)
 	}
-	return slices.Compact(slices.Insert(settled, 0, t.simplify(settled)))
+	settled = slices.Insert(settled, 0, best)
+	return slices.Compact(slices.Insert(settled, 0, t.stress(t.simplify(settled))))
+}
+
+// stress gives the winner alone many more runs, and moves it away from a failure
+// too rare for the others to show. If that fails, it keeps the winner and warns.
+func (t *tuner) stress(winner *candidate) *candidate {
+	const mostRuns = 1000
+	settled := t.depth
+	deep := min(stressWork/winner.workPerRun(), mostRuns)
+	if deep <= settled || !t.stand(winner, settled).sound() {
+		return winner
+	}
+	t.depth = deep
+	repaired := t.repair(winner)
+	if t.stand(repaired, deep).passes() {
+		return repaired
+	}
+	if t.depth = settled; t.err == nil {
+		t.warnings = append(t.warnings, fmt.Sprintf("This policy failed in rare runs out of %d, so `check` may fail now and then on other seeds. "+
+			"Bound a share or a percentile in place of a maximum, or cap the latency.", deep))
+	}
+	return winner
 }
 
 // repair keeps the settings that a few runs chose, unless many show that they are not safe.

@@ -83,9 +83,9 @@ const (
 	// searchSeeds derives the search's seeds from a scenario's, apart from any run's.
 	searchSeeds = math.MaxUint64
 	// Each stage may spend the budget up to its share. The rest is for simplifying.
-	exploringShare, settlingShare = 0.8, 0.93
+	exploringShare, settlingShare = 0.7, 0.92
 	// Each stage gives a promising candidate about this much work, in milliseconds.
-	exploringWork, settlingWork = 16, 400
+	exploringWork, settlingWork, stressWork = 16, 300, 1200
 	// A run may take this many times the work of a well-guarded policy's, and at least leastAllowance.
 	allowanceFactor, leastAllowance = 10, 60
 )
@@ -189,7 +189,7 @@ func (t *tuner) afford(c *candidate) error {
 // settlingDepth returns the runs that decide in the end: more where they are
 // cheap, and at least twice as many as `check` will make.
 func settlingDepth(all []*scenarios.Scenario, leader *candidate) int {
-	const most = 300
+	const most = 150
 	depth := min(max(settlingWork/leader.workPerRun(), runsForRisk), most)
 	for _, s := range all {
 		depth = max(depth, 2*s.Runs)
