@@ -45,11 +45,15 @@ PATH is as for --set. VALUES is a list, a range, or a list with ranges in it:
 			if err != nil {
 				return err
 			}
+			plan, err := interruptible(command.Context(), func() (*sweep.Plan, error) { return sweep.NewPlan(command.Context(), document, axes, options) })
+			if err != nil {
+				return err
+			}
 			if err := output.prepare(); err != nil {
 				return err
 			}
 			stop := showProgress(command, "sweeping", options.Progress.Fraction)
-			swept, err := interruptible(command.Context(), func() (*metrics.Sweep, error) { return sweep.Run(command.Context(), document, axes, options) })
+			swept, err := plan.Run(command.Context())
 			if stop(); err != nil {
 				return err
 			}

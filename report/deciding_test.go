@@ -77,10 +77,10 @@ name: %[1]s
 duration: 20s
 runs: 2
 workload:
-  - {name: "=a: b, {c}", rate: 50/s, ttl: 4s, latency: 200ms}
+  - {name: "@a: b, {c}", rate: 50/s, ttl: 4s, latency: 200ms}
   - {name: other, rate: 10/s, ttl: 2s, latency: 10ms}
 strategies: [naive, xfetch, {name: %[1]s, use: standard}]
-require: [peak_concurrency <= 8, {class: "=a: b, {c}", require: age_max <= 9s}]`, name))
+require: [peak_concurrency <= 8, {class: "@a: b, {c}", require: age_max <= 9s}]`, name))
 }
 
 func sweepOf(t *testing.T, document *scenarios.Document, flags ...string) *Report {
@@ -93,7 +93,11 @@ func sweepOf(t *testing.T, document *scenarios.Document, flags ...string) *Repor
 		}
 		axes = append(axes, axis)
 	}
-	swept, err := sweep.Run(t.Context(), document, axes, sweep.Options{})
+	plan, err := sweep.NewPlan(t.Context(), document, axes, sweep.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	swept, err := plan.Run(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -47,12 +47,24 @@ func next(levels []metrics.TrafficLevel, ceiling float64) (multiple float64, mor
 	case failed == nil:
 		return min(2*passed.Multiple, ceiling), passed.Multiple < ceiling
 	default:
-		middle := units.Round(math.Sqrt(passed.Multiple*failed.Multiple), 3)
+		middle := between(passed.Multiple, failed.Multiple)
 		if failed.Multiple > passed.Multiple*precision && passed.Multiple < middle && middle < failed.Multiple {
 			return middle, true
 		}
 		return checkBack(levels, passed.Multiple)
 	}
+}
+
+// between returns the roundest number that lies about halfway, by ratio.
+func between(low, high float64) float64 {
+	const figures, leeway = 3, 0.2
+	middle := math.Sqrt(low * high)
+	for fewer := 1; fewer < figures; fewer++ {
+		if round := units.Round(middle, fewer); math.Abs(math.Log(round/middle)) <= leeway*math.Log(high/low) {
+			return round
+		}
+	}
+	return units.Round(middle, figures)
 }
 
 func checkBack(levels []metrics.TrafficLevel, answer float64) (multiple float64, more bool) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stampede/stampede/internal/metrics"
 	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/scenarios"
@@ -24,11 +25,12 @@ const (
 // job is one strategy of one cell, to be simulated.
 type job struct{ cell, strategy int }
 
-// plan is a checked grid, and the work that it needs.
-type plan struct {
+// Plan is a checked grid, and the work that it needs.
+type Plan struct {
 	grid
-	first *scenarios.Scenario
-	jobs  []job
+	options Options
+	first   *scenarios.Scenario
+	jobs    []job
 	// cells holds the job for each strategy of each cell. Cells share a job where
 	// the varied setting means nothing to a strategy.
 	cells [][]int
@@ -40,8 +42,10 @@ type plan struct {
 	order  []string
 }
 
-func (g grid) plan(ctx context.Context, options study.Options) (*plan, error) {
-	p := &plan{grid: g, batch: usualBatch, warned: map[string][]int{}}
+// NewPlan builds and checks every cell of a grid, and refuses one that is too large.
+func NewPlan(ctx context.Context, document *scenarios.Document, axes []metrics.Axis, options Options) (*Plan, error) {
+	g, simulation := grid{document, axes}, study.Options{EveryRequest: options.EveryRequest}
+	p := &Plan{grid: g, options: options, batch: usualBatch, warned: map[string][]int{}}
 	known, outcomes := map[string]int{}, 0
 	for cell := range g.size() {
 		s, err := g.build(cell)
@@ -59,7 +63,7 @@ func (g grid) plan(ctx context.Context, options study.Options) (*plan, error) {
 			identity := g.identity(cell, trial.Strategy)
 			if _, ok := known[identity]; !ok {
 				known[identity], p.jobs = len(p.jobs), append(p.jobs, job{cell, i})
-				p.cost += study.Cost([]study.Trial{trial}, options)
+				p.cost += study.Cost([]study.Trial{trial}, simulation)
 			}
 			jobs = append(jobs, known[identity])
 		}
@@ -71,7 +75,7 @@ func (g grid) plan(ctx context.Context, options study.Options) (*plan, error) {
 		if outcomes += each; p.cost > study.MaxCost || outcomes+g.size()-len(p.cells) > MaxOutcomes || cell == 0 && each*g.size() > MaxOutcomes {
 			return nil, p.tooLarge()
 		}
-		if err := study.Affordable(study.Trials(s), options); err != nil {
+		if err := study.Affordable(study.Trials(s), simulation); err != nil {
 			return nil, fmt.Errorf("with %s: %w", g.label(cell), err)
 		}
 		if ctx.Err() != nil {
@@ -96,7 +100,7 @@ func (g grid) identity(cell int, strategy *scenarios.Strategy) string {
 }
 
 // tooLarge estimates the whole grid from the cells planned so far.
-func (p *plan) tooLarge() error {
+func (p *Plan) tooLarge() error {
 	var sides []string
 	for _, axis := range p.axes {
 		sides = append(sides, strconv.Itoa(len(axis.Values)))
@@ -109,7 +113,7 @@ func (p *plan) tooLarge() error {
 		units.Seconds(units.Round(p.cost*float64(p.size())/float64(len(p.cells)), 2)), units.Seconds(study.MaxCost), units.Grouped(MaxOutcomes))}
 }
 
-func (p *plan) note(cell int, warnings []string) {
+func (p *Plan) note(cell int, warnings []string) {
 	for _, warning := range warnings {
 		if p.warned[warning] == nil {
 			p.order = append(p.order, warning)
@@ -119,7 +123,7 @@ func (p *plan) note(cell int, warnings []string) {
 }
 
 // warnings gives each of the cells' warnings once, and says where it applies.
-func (p *plan) warnings() (warnings []string) {
+func (p *Plan) warnings() (warnings []string) {
 	for i, warning := range p.order {
 		switch cells := p.warned[warning]; {
 		case i == maxWarnings:

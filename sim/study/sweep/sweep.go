@@ -26,18 +26,13 @@ type Options struct {
 	Progress *study.Stages
 }
 
-// Run checks every cell of the grid and then simulates them. The caller fills in
-// the header's version and command.
-func Run(ctx context.Context, document *scenarios.Document, axes []metrics.Axis, options Options) (*metrics.Sweep, error) {
-	g := grid{document, axes}
+// Run simulates the grid. The caller fills in the header's version and command.
+func (p *Plan) Run(ctx context.Context) (*metrics.Sweep, error) {
+	g, options := p.grid, p.options
 	simulation := study.Options{EveryRequest: options.EveryRequest}
-	p, err := g.plan(ctx, simulation)
-	if err != nil {
-		return nil, err
-	}
 	sweep := &metrics.Sweep{
 		Header:   metrics.Header{Format: metrics.FormatVersion, Kind: metrics.Sweeping, Warnings: p.warnings()},
-		Scenario: p.first.Describe(), Axes: axes, Shown: options.Shown,
+		Scenario: p.first.Describe(), Axes: g.axes, Shown: options.Shown,
 	}
 	if len(sweep.Shown) == 0 {
 		sweep.Shown = worthShowing(p.first)

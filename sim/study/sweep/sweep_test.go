@@ -31,7 +31,11 @@ func try(ctx context.Context, t testing.TB, source string, flags ...string) (*me
 		}
 		axes = append(axes, axis)
 	}
-	return Run(ctx, studytest.Document(t, source), axes, Options{})
+	plan, err := NewPlan(ctx, studytest.Document(t, source), axes, Options{})
+	if err != nil {
+		return nil, err
+	}
+	return plan.Run(ctx)
 }
 
 func run(t testing.TB, source string, flags ...string) *metrics.Sweep {
@@ -98,7 +102,7 @@ func TestACellIsTheRunWithItsValues(t *testing.T) {
 
 func TestStrategiesThatASettingMissesRunOnce(t *testing.T) {
 	axis, _ := ParseAxis("policy.beta=1..2:5")
-	p, err := grid{studytest.Document(t, small), []metrics.Axis{axis}}.plan(t.Context(), study.Options{})
+	p, err := NewPlan(t.Context(), studytest.Document(t, small), []metrics.Axis{axis}, Options{})
 	if err != nil || len(p.jobs) != 1+5 {
 		t.Errorf("got %d jobs, %v; want naive once and xfetch five times", len(p.jobs), err)
 	}

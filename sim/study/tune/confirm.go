@@ -73,10 +73,10 @@ func (t *tuner) choose(settled []*candidate) *confirmation {
 	if !t.stand(settled[0], t.depth).passes() || t.holds(nearest) {
 		return nearest
 	}
-	others := slices.DeleteFunc(slices.Clone(t.tried), func(c *candidate) bool { return c == settled[0] || !t.stand(c, t.depth).passes() })
-	slices.SortStableFunc(others, t.order)
+	rest := slices.DeleteFunc(slices.Clone(t.tried), func(c *candidate) bool { return c == settled[0] || !t.stand(c, t.depth).passes() })
+	slices.SortStableFunc(rest, t.order)
 	confirmations := 1
-	for _, c := range others[:min(len(others), 4*maxConfirmations)] {
+	for _, c := range rest[:min(len(rest), 4*maxConfirmations)] {
 		if t.complete(c); !t.stand(c, t.depth).passes() {
 			continue
 		}

@@ -12,20 +12,27 @@ import (
 // explore tries recipes, improves the best, and then gives every other trigger
 // and mechanism a fair try, with settings to suit.
 func (t *tuner) explore(start *candidate) {
-	best := t.shed(t.improve(t.race(start, t.recipes()...), wide))
+	best := t.switchAll(t.race(start, t.recipes()...))
+	best = t.slideOthers(t.shed(t.slideTimes(best, wide)), wide)
 	leaders := []*candidate{best}
 	for level := range t.space.dimensions[trigger].levels {
 		if level != best.point[trigger] {
-			leaders = append(leaders, t.retune(best.point.with(trigger, level), lead, beta)...)
+			leaders = append(leaders, t.retune(best.point.with(trigger, level))...)
 		}
 	}
 	slices.SortStableFunc(leaders, t.order)
-	for _, leader := range leaders[:min(len(leaders), finalists)] {
-		best = t.better(best, t.climb(t.stretch(leader), narrow))
+	// Times are cheap to slide, so every leader has that before any has a full climb.
+	leaders = leaders[:min(len(leaders), finalists)]
+	for i, leader := range leaders {
+		leaders[i] = t.slideTimes(t.stretch(leader), narrow)
+	}
+	slices.SortStableFunc(leaders, t.order)
+	for _, leader := range leaders {
+		best = t.better(best, t.climb(leader))
 	}
 	for before := (*candidate)(nil); best != before; {
 		before = best
-		best = t.climb(t.trade(best), narrow)
+		best = t.climb(t.trade(best))
 	}
 }
 
@@ -36,7 +43,7 @@ func (t *tuner) shed(c *candidate) *candidate {
 			continue
 		}
 		for _, without := range t.candidates(c.point.with(dimension, 0)) {
-			c = t.better(c, t.slideTimes(without))
+			c = t.better(c, t.slideTimes(without, narrow))
 		}
 	}
 	return c
@@ -51,14 +58,6 @@ func (t *tuner) stretch(c *candidate) *candidate {
 		}
 	}
 	return c
-}
-
-// slideTimes slides the settings that decide how long a value lives.
-func (t *tuner) slideTimes(c *candidate) *candidate {
-	for i := firstTTL; i < len(t.space.dimensions); i++ {
-		c = t.slide(c, i, narrow)
-	}
-	return t.slide(t.slide(c, lead, narrow), beta, narrow)
 }
 
 func (t *tuner) better(a, b *candidate) *candidate {
@@ -100,25 +99,52 @@ type reach bool
 const wide, narrow reach = true, false
 
 // climb improves a candidate until no single change helps.
-func (t *tuner) climb(c *candidate, r reach) *candidate {
+func (t *tuner) climb(c *candidate) *candidate {
 	for before := (*candidate)(nil); c != before; {
-		before, c = c, t.improve(c, r)
+		before, c = c, t.slideAll(t.switchAll(c))
 	}
 	return c
 }
 
-// improve switches mechanisms on and off while that helps, then slides each setting.
-func (t *tuner) improve(c *candidate, r reach) *candidate {
+// switchAll switches mechanisms on and off while that helps.
+func (t *tuner) switchAll(c *candidate) *candidate {
 	for before := (*candidate)(nil); c != before; {
 		before, c = c, t.race(c, t.switches(c)...)
 	}
-	return t.slideAll(c, r)
+	return c
 }
 
-func (t *tuner) slideAll(c *candidate, r reach) *candidate {
-	// The TTLs go first, since other settings are shares of them.
-	for i := range t.space.dimensions {
-		c = t.slide(c, (i+firstTTL)%len(t.space.dimensions), r)
+func (t *tuner) slideAll(c *candidate) *candidate {
+	return t.slideOthers(t.slideTimes(c, narrow), narrow)
+}
+
+// times lists the dimensions that decide how long a value lives. The TTLs go
+// first, since the others are shares of them, unless a failure is not about age.
+func (t *tuner) times(c *candidate) (dimensions []int) {
+	for i := firstTTL; i < len(t.space.dimensions); i++ {
+		dimensions = append(dimensions, i)
+	}
+	t.complete(c)
+	if s := t.stand(c, t.depth); !s.sound() && !s.tooOld {
+		return append([]int{lead, beta}, dimensions...)
+	}
+	return append(dimensions, lead, beta)
+}
+
+// others lists the dimensions that times leaves out.
+func others() (dimensions []int) {
+	for i := beta + 1; i < firstTTL; i++ {
+		dimensions = append(dimensions, i)
+	}
+	return dimensions
+}
+
+func (t *tuner) slideTimes(c *candidate, r reach) *candidate  { return t.slideEach(c, t.times(c), r) }
+func (t *tuner) slideOthers(c *candidate, r reach) *candidate { return t.slideEach(c, others(), r) }
+
+func (t *tuner) slideEach(c *candidate, dimensions []int, r reach) *candidate {
+	for _, dimension := range dimensions {
+		c = t.slide(c, dimension, r)
 	}
 	return c
 }
@@ -175,16 +201,35 @@ func (t *tuner) slide(c *candidate, dimension int, r reach) *candidate {
 		for _, direction := range directions {
 			points = append(points, c.point.with(dimension, min(max(from+direction*step, lowest), len(d.levels)-1)))
 		}
-		switch moved := t.race(c, points...); {
-		case moved == c:
-			step, growing, directions = step/2, false, []int{-1, 1}
-		case growing:
-			c, step, directions = moved, min(2*step, len(d.levels)/2), []int{cmp.Compare(t.levelOf(moved, dimension), from)}
-		default:
-			c = moved
+		moved := t.race(c, points...)
+		if moved == c {
+			step, growing = step/2, false
+		} else if growing {
+			step = min(2*step, len(d.levels)/2)
 		}
+		switch direction := cmp.Compare(t.levelOf(moved, dimension), from); {
+		case moved != c && growing:
+			directions = []int{direction}
+		case dimension != slots && t.stand(moved, t.depth).sound():
+			directions = t.downhill(moved, points, dimension)
+		default:
+			directions = []int{-1, 1}
+		}
+		c = moved
 	}
 	return c
+}
+
+// downhill returns the directions worth trying from a sound candidate. If a point
+// just tried was clearly cheaper but unsafe, the best lies between the two.
+func (t *tuner) downhill(c *candidate, tried []point, dimension int) []int {
+	for _, other := range t.candidates(tried...) {
+		own, held := t.stand(other, t.depth), t.stand(c, other.depth())
+		if direction := cmp.Compare(t.levelOf(other, dimension), t.levelOf(c, dimension)); direction != 0 && !own.broken && !own.sound() && own.score < held.score {
+			return []int{direction}
+		}
+	}
+	return []int{-1, 1}
 }
 
 // levelOf is where a candidate stands on a ladder; a TTL may be held below its level.
@@ -195,15 +240,13 @@ func (t *tuner) levelOf(c *candidate, dimension int) int {
 	return c.point[dimension]
 }
 
-// retune starts at a point, good or not, and slides some of its settings. It
+// retune starts at a point, good or not, and slides its trigger. It
 // returns nothing if the point cannot be tried.
-func (t *tuner) retune(p point, dimensions ...int) []*candidate {
+func (t *tuner) retune(p point) []*candidate {
 	found := t.candidates(p)
 	for i := range found {
-		for _, dimension := range dimensions {
-			found[i] = t.slide(found[i], dimension, wide)
-		}
 		t.complete(found[i])
+		found[i] = t.slideEach(found[i], []int{lead, beta}, wide)
 	}
 	return found
 }
@@ -231,7 +274,7 @@ func (t *tuner) trade(best *candidate) *candidate {
 		}
 		// An added mechanism may let other settings relax; a dropped one needs them to make up for it.
 		if own := t.stand(other, t.depth); !own.passes() || own.score-t.stand(best, t.depth).score < worthRetuning {
-			if tuned := t.slideAll(other, narrow); t.order(tuned, best) < 0 {
+			if tuned := t.slideAll(other); t.order(tuned, best) < 0 {
 				return tuned
 			}
 		}

@@ -50,17 +50,18 @@ func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
 	}
 	slices.SortStableFunc(settled, t.order)
 	t.settling = float64(len(leaders)) / float64(len(leaders)+1)
-	best := t.slideAll(t.slideTimes(settled[0]), narrow)
+	best := t.slideAll(settled[0])
 	if !t.stand(best, t.depth).sound() {
-		best = t.climb(best, narrow)
+		best = t.climb(best)
 	}
 	settled = slices.Insert(settled, 0, best)
-	return slices.Compact(slices.Insert(settled, 0, t.stress(t.simplify(settled))))
+	return slices.Compact(slices.Insert(settled, 0, t.stress(t.simplify(settled), settled)))
 }
 
 // stress gives the winner alone many more runs, and moves it away from a failure
-// too rare for the others to show. If that fails, it keeps the winner and warns.
-func (t *tuner) stress(winner *candidate) *candidate {
+// too rare for the race to show, or lets a rival take over. If neither works, it
+// keeps the winner and warns.
+func (t *tuner) stress(winner *candidate, rivals []*candidate) *candidate {
 	const mostRuns = 1000
 	settled := t.depth
 	deep := min(stressWork/winner.workPerRun(), mostRuns)
@@ -69,6 +70,13 @@ func (t *tuner) stress(winner *candidate) *candidate {
 	}
 	t.depth = deep
 	repaired := t.repair(winner)
+	if repaired != winner || !t.stand(winner, deep).passes() {
+		var points []point
+		for _, rival := range rivals {
+			points = append(points, rival.point)
+		}
+		repaired = t.race(repaired, points...)
+	}
 	if t.stand(repaired, deep).passes() {
 		return repaired
 	}
@@ -81,17 +89,17 @@ func (t *tuner) stress(winner *candidate) *candidate {
 
 // repair keeps the settings that a few runs chose, unless many show that they are not safe.
 func (t *tuner) repair(c *candidate) *candidate {
-	for i := range t.space.dimensions {
-		if t.complete(c); !t.stand(c, t.depth).sound() {
-			c = t.slide(c, (i+firstTTL)%len(t.space.dimensions), narrow)
+	for _, dimension := range append(t.times(c), others()...) {
+		if !t.stand(c, t.depth).sound() {
+			c = t.slide(c, dimension, narrow)
 		}
 	}
 	return c
 }
 
-// negligible is the share of the cost that is not worth a mechanism or a digit,
-// even where the runs are precise enough to show it.
-const negligible = 0.01
+// These shares of the cost are not worth a mechanism, or an odd value, even where
+// the runs are precise enough to show them.
+const negligible, negligibleForDigits = 0.01, 0.004
 
 // simplify returns the plainest policy that is as safe as the best and costs the
 // same within noise: one of the others, or the best with parts dropped and values rounded.
@@ -157,12 +165,15 @@ func (t *tuner) matches(c, best *candidate) bool {
 		if t.err != nil || own.broken || own.refuted && t.stand(best, t.depth).passes() {
 			return false
 		}
-		noise := errors * t.noise(c, best, depth)
+		noise, tolerance := errors*t.noise(c, best, depth), negligibleForDigits
+		if t.space.effort(c.point) < t.space.effort(best.point) {
+			tolerance = negligible
+		}
 		if depth == t.depth {
 			held.violation *= sameMiss
-			return own.compareSafety(held) <= 0 && own.score-held.score <= max(negligible, min(noise, mostNoise))
+			return own.compareSafety(held) <= 0 && own.score-held.score <= max(tolerance, min(noise, mostNoise))
 		}
-		if own.score-held.score > negligible+noise {
+		if own.score-held.score > tolerance+noise {
 			return false
 		}
 	}

@@ -27,6 +27,8 @@ type standing struct {
 
 	// refuted says that no further runs could undo the violation.
 	refuted bool
+	// tooOld says that some of the violation or risk is about the age of answers.
+	tooOld bool
 }
 
 const (
@@ -86,7 +88,7 @@ func (t *tuner) judge(c *candidate, runs [][]metrics.Run) (s standing) {
 	for i, site := range t.sites {
 		s.broken = s.broken || isBroken(runs[i])
 		for _, r := range site.scenario.Require {
-			values, missed := observe(r, runs[i], site.classes), 0.0
+			values, missed, before := observe(r, runs[i], site.classes), 0.0, s.violation+s.risk
 			for _, value := range values {
 				missed += miss(r, value) / float64(len(values))
 			}
@@ -95,11 +97,13 @@ func (t *tuner) judge(c *candidate, runs [][]metrics.Run) (s standing) {
 			} else if len(values) >= runsForRisk && !assured(r, c.strategies[i], site.scenario) {
 				s.risk += miss(r, unlucky(r, values))
 			}
+			s.tooOld = s.tooOld || s.violation+s.risk > before && isAboutAge(r.Metric)
 		}
 		for _, guard := range site.guards {
 			check := checkGuard(guard, runs[i], site.classes)
 			s.violation += miss(guard, float64(check.Observed))
 			s.refuted = s.refuted || !check.Passed && guard.Unit != metrics.Share
+			s.tooOld = s.tooOld || !check.Passed && isAboutAge(guard.Metric)
 		}
 	}
 	// Among misses too, a mechanism has to earn its place.
@@ -145,22 +149,26 @@ func miss(r metrics.Requirement, value float64) float64 {
 	return min(least+math.Log1p(max(r.Excess(value), 0)/max(r.Bound, grain(r.Unit))), farOff)
 }
 
-// unlucky extrapolates from the worse half of some runs. Values that pile up at a
-// ceiling have no spread there, and so need no margin.
+// unlucky extrapolates from the worse half of some runs, but no further past the
+// worst than that is past the worst fifth: values that pile up at a ceiling need no margin.
 func unlucky(r metrics.Requirement, values []float64) float64 {
 	sign := 1.0
 	if r.Relation == metrics.Above || r.Relation == metrics.AtLeast {
 		sign = -1
 	}
-	sorted := slices.Sorted(slices.Values(values))
-	median, squares := sorted[len(sorted)/2], 0.0
+	n, signed := len(values), make([]float64, len(values))
+	for i, value := range values {
+		signed[i] = sign * value
+	}
+	slices.Sort(signed)
+	median, worst, squares := signed[n/2], signed[n-1], 0.0
 	if math.IsInf(median, 0) {
-		return median
+		return sign * worst
 	}
-	for _, value := range values {
-		squares += math.Pow(max(sign*(value-median), 0), 2)
+	for _, value := range signed[n/2:] {
+		squares += (value - median) * (value - median)
 	}
-	value := median + sign*tailWidths*math.Sqrt(2*squares/float64(len(values)))
+	value := sign * min(median+tailWidths*math.Sqrt(2*squares/float64(n)), 2*worst-signed[n-1-n/5])
 	if r.Unit == metrics.Level || r.Unit == metrics.Total {
 		return math.Round(value)
 	}
