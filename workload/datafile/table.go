@@ -134,7 +134,7 @@ func findHeader(rows [][][]byte, width int, isName func(string) bool) (header, f
 			}
 		}
 	}
-	first = slices.IndexFunc(top, func(row [][]byte) bool { return len(row) >= width && isValue(row[usual]) })
+	first = slices.IndexFunc(top, func(row [][]byte) bool { return len(row) >= max(width, usual+1) && isValue(row[usual]) })
 	if first > 0 && 2*filled(rows[first-1]) > width {
 		if above := rows[first-1]; count(above, isKnown) > 0 || count(above, isValue) == 0 {
 			return first - 1, first
