@@ -42,8 +42,8 @@ type keyState struct {
 	// The latest overlapping loads began at since and ended at until, and there were crowd of them.
 	since, until time.Duration
 	crowd        int64
-	// lastHit is 0 unless the entry of those loads has been read, and not written or refreshed.
-	lastHit time.Duration
+	lastHit      time.Duration
+	// spoiled says that their entry was written or refreshed unseen, so its age says nothing of the TTL.
 	spoiled bool
 }
 
@@ -85,11 +85,13 @@ func (s *survey) add(e trace.Event) {
 		s.writes[class]++
 	}
 	s.times.Add(e)
-	if op.IsLoad() {
+	switch {
+	case op.IsLoad():
 		s.addLoad(e)
-	} else if s.keys != nil && op == trace.Hit {
+	case s.keys == nil:
+	case op == trace.Hit:
 		s.keys[e.Key].lastHit = e.At
-	} else if s.keys != nil && (op == trace.Write || op == trace.Stale) {
+	case op == trace.Write || op == trace.Stale:
 		s.keys[e.Key].spoiled = true
 	}
 }

@@ -89,7 +89,7 @@ func (l *logLayout) split(line []byte, wanted []int) ([][]byte, error) {
 		return cells, nil
 	}
 	own, rest := len(cells), afterAgent(cells[len(cells)-1])
-	l.cells = append(cells, l.markers...) // as placeholders
+	l.cells = append(l.cells, l.markers...) // as placeholders
 	for _, field := range wanted {
 		if field >= own {
 			l.cells[field] = addedValue(rest, l.markers[field-own])

@@ -139,7 +139,8 @@ func (in *input) readColumns(timeColumn, stacked int, numbers []int) (rows serie
 			return rows, nil, in.tooManyPoints()
 		}
 		for position, i := range numbers {
-			if known := false; stacked >= 0 {
+			if stacked >= 0 {
+				var known bool
 				if position, known = positions[string(cells[stacked])]; !known {
 					position, positions[string(cells[stacked])] = len(columns), len(columns)
 					columns = append(columns, seriesColumn{name: string(cells[stacked])})
