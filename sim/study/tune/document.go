@@ -108,7 +108,7 @@ func (t *tuner) drawback(c, winner *candidate) string {
 	switch own, held := t.stand(c, runs), t.stand(winner, runs); {
 	case !own.passes():
 		return "fails on others"
-	case own.risk > held.risk || runs < t.depth && own.price < held.price:
+	case own.risk > held.risk:
 		return "has less margin"
 	case own.burden > held.burden:
 		return "throttles more"

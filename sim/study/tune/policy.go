@@ -144,6 +144,18 @@ func (sp *space) stretched(p point) point {
 	return p
 }
 
+// safer returns a point with every TTL a level shorter, and its refresh a level earlier.
+func (sp *space) safer(p point) point {
+	p = slices.Clone(p)
+	for _, dimension := range []int{lead, beta} {
+		p[dimension] = min(p[dimension]+1, len(sp.dimensions[dimension].levels)-1)
+	}
+	for class := range sp.classes {
+		p[firstTTL+class] = max(sp.span(p, class)-1, 0)
+	}
+	return p
+}
+
 // part is something that a policy could do without.
 type part struct {
 	name      string

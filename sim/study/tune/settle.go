@@ -50,11 +50,7 @@ func (t *tuner) settle(leaders []*candidate) (settled []*candidate) {
 	}
 	slices.SortStableFunc(settled, t.order)
 	t.settling = float64(len(leaders)) / float64(len(leaders)+1)
-	best := t.slideAll(settled[0])
-	if !t.stand(best, t.depth).sound() {
-		best = t.climb(best)
-	}
-	settled = slices.Insert(settled, 0, best)
+	settled = slices.Insert(settled, 0, t.climb(settled[0]))
 	return slices.Compact(slices.Insert(settled, 0, t.stress(t.simplify(settled), settled)))
 }
 
@@ -87,11 +83,24 @@ func (t *tuner) stress(winner *candidate, rivals []*candidate) *candidate {
 	return winner
 }
 
-// repair keeps the settings that a few runs chose, unless many show that they are not safe.
+// repair keeps the settings that a few runs chose, unless many show that they are
+// not safe. Between two bounds it may take several rounds, or two settings at once.
 func (t *tuner) repair(c *candidate) *candidate {
-	for _, dimension := range append(t.times(c), others()...) {
-		if !t.stand(c, t.depth).sound() {
-			c = t.slide(c, dimension, narrow)
+	unsound := func() bool { return !t.stand(c, t.depth).sound() }
+	for before := (*candidate)(nil); c != before; {
+		before = c
+		for _, dimension := range t.times(c) {
+			if unsound() {
+				c = t.slide(c, dimension, narrow)
+			}
+		}
+		if c == before && unsound() {
+			c = t.race(c, t.space.safer(c.point))
+		}
+		for _, dimension := range others() {
+			if c == before && unsound() {
+				c = t.slide(c, dimension, narrow)
+			}
 		}
 	}
 	return c
