@@ -145,7 +145,7 @@ func testPassThrough(t *testing.T) {
 		backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, password, _ := r.BasicAuth()
 			asked <- r.URL.Path + " " + password
-			io.WriteString(w, "real")
+			fmt.Fprint(w, "real")
 		}))
 		options := (&service{render: func(w http.ResponseWriter, header http.Header, body []byte) {
 			if string(body) == "real" && header.Get("Cache-Control") == "max-age=1" {

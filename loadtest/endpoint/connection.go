@@ -53,13 +53,17 @@ func (c *connection) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// hangUp closes at once. Closing TLS itself would wait to say goodbye to a server that may be hung.
+// hangUp closes at once. A goodbye in TLS would wait for a server that may be hung,
+// and one in TCP would tie up a port for a minute, of which a test can use thousands.
 func (c *connection) hangUp() {
-	if secure, ok := c.Conn.(*tls.Conn); ok {
-		secure.NetConn().Close()
-	} else {
-		c.Close()
+	raw := c.Conn
+	if secure, ok := raw.(*tls.Conn); ok {
+		raw = secure.NetConn()
 	}
+	if tcp, ok := raw.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // it fails only if the connection is closed already
+	}
+	raw.Close()
 }
 
 type parser struct {

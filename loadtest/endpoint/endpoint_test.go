@@ -85,13 +85,13 @@ func TestOneConnectionServesEveryKindOfBody(t *testing.T) {
 			w.WriteHeader(http.StatusNoContent)
 		case "/hints":
 			w.WriteHeader(http.StatusEarlyHints)
-			io.WriteString(w, "late")
+			fmt.Fprint(w, "late")
 		case "/chunked":
-			io.WriteString(w, "a")
+			fmt.Fprint(w, "a")
 			w.(http.Flusher).Flush()
-			io.WriteString(w, "b")
+			fmt.Fprint(w, "b")
 		case "/large":
-			io.WriteString(w, strings.Repeat("x", 5<<20))
+			fmt.Fprint(w, strings.Repeat("x", 5<<20))
 		case "/moved":
 			http.Redirect(w, r, "/chunked", http.StatusFound)
 		default:
@@ -130,7 +130,7 @@ func TestOneConnectionServesEveryKindOfBody(t *testing.T) {
 func TestRawResponses(t *testing.T) {
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		conn, _, _ := w.(http.Hijacker).Hijack()
-		io.WriteString(conn, r.URL.Query().Get("say"))
+		fmt.Fprint(conn, r.URL.Query().Get("say"))
 		conn.Close()
 	})
 	client := clientOf(t, server.URL+"/?say={key}", "GET")

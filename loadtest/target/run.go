@@ -48,8 +48,8 @@ const connectAhead = time.Second
 // Begin opens connections and waits for a whole second, on which caches such as
 // nginx expire entries. Then it fills the cache, if the scenario starts filled.
 func (r *Run) Begin() error {
-	// These many connections cover the requests of a few milliseconds.
-	const leastConnections, connectionsPerRate = 4, 0.003
+	// These many connections ride out a pause of 25 ms, in which dialling would cost most.
+	const leastConnections, connectionsPerRate = 4, 0.025
 	t, connections := r.trial, leastConnections
 	for i := range t.Scenario.Classes {
 		connections += int(t.Scenario.Demand(i).At(0) * connectionsPerRate)
