@@ -121,6 +121,7 @@ func (t *Trial) scheduleEvents() {
 func (t *Trial) dispatch(feeds []*feed) error {
 	end, timer := t.Scenario.Duration, t.Clock.NewTimer(time.Hour)
 	defer timer.Stop()
+	shortest := t.shortestSleep()
 	for now := time.Duration(0); t.ctx.Err() == nil; {
 		first, arrival := (*feed)(nil), end
 		for _, f := range feeds {
@@ -133,7 +134,7 @@ func (t *Trial) dispatch(feeds []*feed) error {
 		case task != nil:
 			task()
 		case due > now:
-			now = t.sleep(timer, due)
+			now = t.sleep(timer, due, shortest)
 		case first == nil:
 			return nil
 		default:
@@ -146,13 +147,27 @@ func (t *Trial) dispatch(feeds []*feed) error {
 	return nil
 }
 
+// shortestSleep makes heavy traffic go out a few requests at a time, as waking for
+// each would cost more than sending it. The delay counts as lateness like any other.
+func (t *Trial) shortestSleep() time.Duration {
+	const heavy, gather = 4000, 700 * time.Microsecond
+	rate := 0.0
+	for class := range t.Scenario.Classes {
+		rate += t.Scenario.Demand(class).Peak(t.Scenario.Duration)
+	}
+	if rate < heavy {
+		return 0
+	}
+	return gather
+}
+
 // sleep returns the time once it is due, or sooner if the agenda changes.
-func (t *Trial) sleep(timer clockwork.Timer, due time.Duration) time.Duration {
+func (t *Trial) sleep(timer clockwork.Timer, due, shortest time.Duration) time.Duration {
 	now := t.Now()
 	if now >= due {
 		return now
 	}
-	timer.Reset(due - now)
+	timer.Reset(max(due-now, shortest))
 	select {
 	case <-timer.Chan():
 	case <-t.agenda.changed:
