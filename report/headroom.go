@@ -100,7 +100,7 @@ func (h scaled) table() page.Table {
 	table := page.Table{Columns: []page.Column{
 		{Heading: "strategy"}, {Heading: "headroom"}, {Heading: "mean traffic"}, {Heading: "fails at"}, {Heading: "what breaks first", Prose: true},
 	}, Notes: []string{"Multiples are of today's requests. A level passes only if every run does."}}
-	var erratic, absolute []string
+	var erratic, absolute, hopeless []string
 	for i := range h.Strategies {
 		r := &h.Strategies[i]
 		row := []page.Cell{{Text: r.Name}, {Text: reachText(r)}, {Text: noValue}, {Text: noValue}, {Text: breakText(r)}}
@@ -115,6 +115,9 @@ func (h scaled) table() page.Table {
 		} else {
 			row[4] = page.Cell{Text: strings.TrimSuffix("nothing; "+r.Stopped, "; "), Tone: page.Muted}
 		}
+		if r.Multiple == 0 {
+			hopeless = append(hopeless, r.Name)
+		}
 		if r.Erratic() {
 			erratic = append(erratic, r.Name)
 		}
@@ -124,6 +127,9 @@ func (h scaled) table() page.Table {
 			}
 		}
 		table.Rows = append(table.Rows, row)
+	}
+	if hopeless != nil {
+		table.Notes = append(table.Notes, "For "+listed(hopeless)+" less traffic did not help either, though levels between those tried might pass.")
 	}
 	if erratic != nil {
 		table.Notes = append(table.Notes, "For "+listed(erratic)+" some higher levels passed again, so luck decides near the limit; the first failure counts.")

@@ -72,7 +72,10 @@ func (t *tuner) candidates(points ...point) (found []*candidate) {
 			continue
 		}
 		if known := t.known[c.identity()]; known != nil {
-			c = known
+			// Where the scenario imposes a setting, a plainer point may give the same policy.
+			if c = known; t.space.effort(p) < t.space.effort(c.point) {
+				c.point, c.standings = p, map[int]standing{}
+			}
 		} else if len(t.tried) < t.spendable && t.err == nil {
 			t.known[c.identity()], t.tried = c, append(t.tried, c)
 		} else {

@@ -175,11 +175,13 @@ func (t *tuner) switches(c *candidate) (points []point) {
 	return points
 }
 
+// nearMiss is a violation of about a tenth, which short steps may mend.
+const nearMiss = 0.1
+
 // slide moves along one ladder in steps that double while they help and halve
 // when they do not.
 func (t *tuner) slide(c *candidate, dimension int, r reach) *candidate {
-	// A miss of more than about a tenth calls for long steps.
-	const nearMiss, widestStart = 0.1, 16
+	const widestStart = 16
 	d := t.space.dimensions[dimension]
 	if !d.graded || !t.space.on(c.point, dimension) {
 		return c

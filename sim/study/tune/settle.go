@@ -144,12 +144,27 @@ func (t *tuner) strip(c, best *candidate) *candidate {
 	for before := (*candidate)(nil); c != before; {
 		before = c
 		for _, part := range t.space.parts(c.point) {
-			if c = t.plainer(c, part.without, best); c != before {
+			if c = t.plainer(c, part.without, best); c == before && part.mechanism != "" {
+				c = t.plainer(c, t.madeUpFor(part.without, best), best)
+			}
+			if c != before {
 				break
 			}
 		}
 	}
 	return c
+}
+
+// madeUpFor repairs a point that costs no more than the best and only just fails,
+// so that no mechanism is kept for what a slightly earlier refresh would do.
+func (t *tuner) madeUpFor(p point, best *candidate) point {
+	for _, c := range t.candidates(p) {
+		own, held := t.stand(c, t.depth), t.stand(best, c.depth())
+		if !own.sound() && own.violation+own.risk < nearMiss && own.score-held.score < negligible && t.stand(best, t.depth).sound() {
+			return t.repair(c).point
+		}
+	}
+	return p
 }
 
 // plainer returns the candidate at a point if it is plainer than the holder and

@@ -138,7 +138,7 @@ func newSpace(all []*scenarios.Scenario, allowed []Mechanism, objective metrics.
 		lock:        choice(level{"instance", 0, Singleflight}, level{"fleet", 0, Lease}),
 		lease:       ladder(roundSizes(2*slow.Seconds(), 200*slow.Seconds(), coarse), 8*slow.Seconds(), seconds),
 		onLoadError: choice(level{value: "retry"}),
-		jitter: ladder([]float64{1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 17, 20, 22, 25, 27, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90}, 10,
+		jitter: ladder([]float64{5, 8, 10, 12, 15, 17, 20, 22, 25, 27, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90}, 10,
 			func(size float64) string { return "[-" + percent(size) + ", 0%]" }).switchable(Jitter),
 		limit: choice(level{"instance", 0, GlobalLimit}, level{"fleet", 0, FleetLimit}),
 		slots: ladder([]float64{0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 3, 4, 8, 16}, 1,
