@@ -257,15 +257,16 @@ func (s *swept) verdict() (sentences []string) {
 // stretches words runs of neighbouring cells: "1 to 10 and 50".
 func (s *swept) stretches(cells []int) string {
 	var parts []string
-	for from, to := 0, 0; from < len(cells); from = to + 1 {
-		for to = from; to+1 < len(cells) && cells[to+1] == cells[to]+1 && s.Axes[0].Numbers != nil; {
+	for from := 0; from < len(cells); {
+		to := from
+		for to+1 < len(cells) && cells[to+1] == cells[to]+1 && s.Axes[0].Numbers != nil {
 			to++
 		}
 		part := shortValue(s.Cells[cells[from]].Values[0])
 		if to > from {
 			part += " to " + shortValue(s.Cells[cells[to]].Values[0])
 		}
-		parts = append(parts, part)
+		parts, from = append(parts, part), to+1
 	}
 	return listed(parts)
 }

@@ -40,11 +40,12 @@ func (t tuned) tradeoffFigure() page.Figure {
 	}
 	cloud := chart.Cloud{Dots: []chart.Dots{failed, passed}}
 	for i, c := range t.Contenders() {
-		mark, shown := chart.Mark{Label: c.Name, Style: finalistStyle, Ringed: i == 0}, false
+		at, shown := place(c.Observed, c.Cost)
+		mark := chart.Mark{XY: at, Label: c.Name, Style: finalistStyle, Ringed: i == 0}
 		if i > len(t.RunnersUp) {
 			mark.Style = chart.Style{Color: chart.Ink, Shape: chart.Square}
 		}
-		if mark.XY, shown = place(c.Observed, c.Cost); shown {
+		if shown {
 			cloud.Marks = append(cloud.Marks, mark)
 		}
 	}

@@ -28,15 +28,15 @@ func assured(r metrics.Requirement, strategy *scenarios.Strategy, s *scenarios.S
 // utmost returns the most that a metric can reach under a policy, if that is plain.
 func utmost(id metrics.ID, p *strategies.Policy, c *scenarios.Class, s *scenarios.Scenario) (most float64, known bool) {
 	age := (p.LongestLifetime() + p.Grace + p.StaleIfError).Seconds()
-	switch {
-	case id == metrics.PeakConcurrency:
+	switch id {
+	case metrics.PeakConcurrency:
 		// Loads that were given up, or whose loader crashed, run on without a slot.
 		abandons := (p.LoadTimeout > 0 || s.Has(scenarios.Crash)) && !s.Backend.Cancel
 		if most = float64(p.Limit); p.LimitScope != strategies.Fleet {
 			most *= float64(s.Instances)
 		}
 		return most, p.Limit > 0 && p.WhenFull != strategies.Load && !abandons
-	case id == metrics.DataAgeMax || id == metrics.DataAgeP99:
+	case metrics.DataAgeMax, metrics.DataAgeP99:
 		return age + c.Latency.Longest().Seconds()*c.Slowdown.Peak(s.Duration), s.Backend.Capacity == 0
 	}
 	return age, id == metrics.AgeMax || slices.Contains(ageOthers, id)

@@ -221,11 +221,12 @@ func (sp *space) oddness(p point) (oddness float64) {
 			continue
 		}
 		l := sp.at(p, i)
-		if i >= firstTTL {
+		switch {
+		case i >= firstTTL:
 			l = sp.ttl(p, i-firstTTL)
-		} else if i == lead && sp.at(p, trigger).mechanism == Grace {
+		case i == lead && sp.at(p, trigger).mechanism == Grace:
 			l.value = sp.grace(p)
-		} else if i == lead {
+		case i == lead:
 			l.value = percent(100 - l.size)
 		}
 		if l.size != d.levels[d.usual].size {

@@ -71,7 +71,7 @@ func (t *tuner) stress(winner *candidate, rivals []*candidate) *candidate {
 		for _, rival := range rivals {
 			points = append(points, rival.point)
 		}
-		repaired = t.race(repaired, points...)
+		repaired = t.race(t.slideEach(repaired, []int{lead, beta}, narrow), points...)
 	}
 	if t.stand(repaired, deep).passes() {
 		return repaired
@@ -84,20 +84,16 @@ func (t *tuner) stress(winner *candidate, rivals []*candidate) *candidate {
 }
 
 // repair keeps the settings that a few runs chose, unless many show that they are
-// not safe. Between two bounds it may take several rounds, or two settings at once.
+// not safe. Between two bounds, one setting alone would overshoot to do the work of
+// both, so it first moves the TTL and the refresh together.
 func (t *tuner) repair(c *candidate) *candidate {
 	unsound := func() bool { return !t.stand(c, t.depth).sound() }
 	for before := (*candidate)(nil); c != before; {
 		before = c
-		for _, dimension := range t.times(c) {
-			if unsound() {
-				c = t.slide(c, dimension, narrow)
-			}
-		}
-		if c == before && unsound() {
+		if t.complete(c); t.stand(c, t.depth).tooOld {
 			c = t.race(c, t.space.safer(c.point))
 		}
-		for _, dimension := range others() {
+		for _, dimension := range append(t.times(c), others()...) {
 			if c == before && unsound() {
 				c = t.slide(c, dimension, narrow)
 			}

@@ -23,7 +23,11 @@ import (
 )
 
 // The bounds on a budget of evaluations, and its default.
-const MinBudget, DefaultBudget, MaxBudget = 10, 300, 100_000
+const (
+	MinBudget     = 10
+	DefaultBudget = 300
+	MaxBudget     = 100_000
+)
 
 // Options steer a search.
 type Options struct {
