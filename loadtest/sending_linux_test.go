@@ -48,9 +48,15 @@ func BenchmarkSending(b *testing.B) {
 				b.ReportMetric(1000*float64(results.Sending.LateP99), "p99-late-ms")
 				b.ReportMetric(results.Strategies[0].Metrics.Mean(metrics.Errors), "errors")
 				if vegeta, err := exec.LookPath("vegeta"); err == nil {
-					// It is credited with the whole schedule, sent or not.
-					attack := exec.Command(vegeta, "attack", "-rate", fmt.Sprint(rate), "-duration", fmt.Sprint(seconds, "s"))
-					theirs := float64(rate*seconds) / measure(b, attack, "GET "+options.Target.String()+"/1\n")
+					saved := filepath.Join(b.TempDir(), "results")
+					attack := exec.Command(vegeta, "attack", "-rate", fmt.Sprint(rate), "-duration", fmt.Sprint(seconds, "s"), "-output", saved)
+					cpu := measure(b, attack, "GET "+options.Target.String()+"/1\n")
+					var report struct{ Requests, Success float64 }
+					if text, err := exec.Command(vegeta, "report", "-type", "json", saved).Output(); err != nil || json.Unmarshal(text, &report) != nil {
+						b.Fatalf("%v\n%s", err, text)
+					}
+					theirs := report.Requests * report.Success / cpu
+					b.ReportMetric(float64(rate*seconds)-report.Requests*report.Success, "vegeta-shortfall")
 					b.ReportMetric(theirs, "vegeta-requests/CPU-s")
 					b.ReportMetric(perCPUSecond/theirs, "times-vegeta")
 				}
