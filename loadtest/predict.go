@@ -119,7 +119,7 @@ func (p *Plan) setPrediction(summary *metrics.Strategy, runs []metrics.Run, cond
 func (p *Plan) slack(id metrics.ID, delay allowance, requests float64) float64 {
 	s := p.scenario
 	switch id {
-	case metrics.Errors, metrics.Retries, metrics.LoadFailures, metrics.RefreshFailures, metrics.Stranded, metrics.WorstErrorShare:
+	case metrics.Errors, metrics.Retries, metrics.LoadFailures, metrics.RefreshFailures, metrics.Stranded, metrics.DeadLocks, metrics.WorstErrorShare:
 		return 0 // a failure that was not predicted is never noise
 	case metrics.AgeMax, metrics.DataAgeMax, metrics.WaitMax, metrics.WaitP999, metrics.TimeToFirstError:
 		return delay.worst

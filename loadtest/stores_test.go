@@ -124,8 +124,8 @@ func TestACrashedOwnersLockIsTakenOverAfterItsLease(t *testing.T) {
 		results := run(t, `{duration: 1500ms, start: cold, workload: {rate: 0/s, ttl: 1h, latency: 1500ms},
 events: [{at: 0s, burst: 1}, {at: 1s, crash: 1}, {at: 1100ms, burst: 10}],
 strategies: [lease, {name: leased, use: lease, lease: 2s}]}`, options)
-		expect(t, results.Strategies[0], figures{metrics.Loads: 1, metrics.Errors: 11, metrics.Stranded: 10})
-		expect(t, results.Strategies[1], figures{metrics.Loads: 2, metrics.Errors: 1, metrics.Stranded: 0})
+		expect(t, results.Strategies[0], figures{metrics.Loads: 1, metrics.Errors: 11, metrics.Stranded: 10, metrics.DeadLocks: 1})
+		expect(t, results.Strategies[1], figures{metrics.Loads: 2, metrics.Errors: 1, metrics.Stranded: 0, metrics.DeadLocks: 0})
 		if keys := keysIn(t, kind, server.Address); len(keys) > 0 {
 			t.Errorf("the store is left with %q", keys)
 		}

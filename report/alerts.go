@@ -21,8 +21,11 @@ func (c *comparison) alerts() (alerts []string) {
 	}
 	stranding := c.all.where(strands)
 	if len(stranding) > 0 {
-		alerts = append(alerts, fmt.Sprintf("%s %s callers waiting for ever behind a lock that nobody will release. Give the lock a lease, or waiters a wait_timeout.",
+		alerts = append(alerts, fmt.Sprintf("%s %s callers waiting for ever behind a lock that nobody will release. Give the lock a lease.",
 			stranding.subject("leaves", "leave"), stranding.spread(metric(metrics.Stranded))))
+	}
+	if locked := c.all.without(stranding).where(leavesDeadLocks); len(locked) > 0 {
+		alerts = append(alerts, fmt.Sprintf("Under %s a crashed owner's lock stays held for ever, so no later load of that key can take it. Give the lock a lease.", locked.names()))
 	}
 	if base := c.baseline; base != nil && survived(base) {
 		const notable = 0.001
@@ -30,8 +33,8 @@ func (c *comparison) alerts() (alerts []string) {
 			return failures.mean(s) > notable && failures.clearlyLess(base, s) && (loads.clearlyLess(s, base) || peak.clearlyLess(s, base))
 		})
 		if len(shedding) > 0 {
-			alerts = append(alerts, fmt.Sprintf("%s the backend but %s %s of requests%s.", shedding.subject("spares", "spare"),
-				failsOrDegrades(shedding, shedding.agree("s", "")), shedding.spread(failures), c.against(failures, shedding)))
+			alerts = append(alerts, fmt.Sprintf("%s the backend but %s %s of requests, against %s for %s.", shedding.subject("spares", "spare"),
+				failsOrDegrades(shedding, shedding.agree("s", "")), shedding.spread(failures), failures.word(base), base.Name))
 		}
 	}
 	return append(alerts, c.predictionAlerts()...)

@@ -163,6 +163,8 @@ func survived(s *metrics.Strategy) bool { return s.Collapse == nil }
 
 func strands(s *metrics.Strategy) bool { return s.Metrics.Mean(metrics.Stranded) > 0 }
 
+func leavesDeadLocks(s *metrics.Strategy) bool { return s.Metrics.Mean(metrics.DeadLocks) > 0 }
+
 // sound returns those that may be called best at anything. A strategy that
 // collapses, strands callers or fails more requests than another has not saved
 // the loads that it did not make.

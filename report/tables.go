@@ -43,7 +43,7 @@ func metricCell(id metrics.ID, s metrics.Summary) page.Cell {
 			cell.Text, cell.Aside = valueText(id, s.Min), fmt.Sprintf("%d/%d", len(s.Runs)-never, len(s.Runs))
 		}
 	}
-	if id == metrics.Stranded && s.Mean > 0 || id == metrics.RecoveryTime && s.Mean.Never() {
+	if (id == metrics.Stranded || id == metrics.DeadLocks) && s.Mean > 0 || id == metrics.RecoveryTime && s.Mean.Never() {
 		cell.Tone = page.Bad
 	}
 	if surprising(s) {
@@ -96,6 +96,7 @@ func (c *comparison) troubleMetrics() (ids []metrics.ID) {
 	events, failing := len(c.Scenario.Events) > 0, c.all.anyAbove(metrics.Errors)
 	add(failing, metrics.Errors)
 	add(c.all.anyAbove(metrics.Stranded), metrics.Stranded)
+	add(c.all.anyAbove(metrics.DeadLocks), metrics.DeadLocks)
 	add(c.all.anyAbove(metrics.Degraded), metrics.Degraded)
 	add(events || failing, metrics.WorstErrorShare)
 	add(events, metrics.TimeToFirstError)

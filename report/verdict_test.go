@@ -48,7 +48,7 @@ func TestVerdict(t *testing.T) {
 			strategy("naive", 0, runs{metrics.PeakConcurrency: {2, 20}}), lock, strategy("worse", 1, runs{metrics.PeakConcurrency: steady(50)}),
 		), []string{"though naive's 11 is within noise of that"}, nil},
 		"failing is not saving": {resultsOf(naive, thrifty("shed", metrics.Errors), lock),
-			[]string{"Of those that answer every request, lock is easiest", "!!shed"}, []string{"shed spares the backend but fails 30% of requests"}},
+			[]string{"Of those that answer every request, lock is easiest", "!!shed"}, []string{"shed spares the backend but fails 30% of requests, against 0% for naive.", "!!noise"}},
 		"nor is degrading": {resultsOf(naive, thrifty("cheap", metrics.Degraded)),
 			[]string{"naive answers every request, where cheap degrades 30%", "!!easiest"}, []string{"cheap spares the backend but degrades 30%"}},
 		"nor is stranding": {resultsOf(naive, thrifty("stuck", metrics.Stranded), lock),

@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/stampede/stampede/internal/metrics"
 	"github.com/stampede/stampede/scenarios"
 	"github.com/stampede/stampede/workload"
 )
@@ -119,7 +120,9 @@ func (e *engine) kill(id callID) {
 	}
 	if c.is(fleetLock) {
 		if l := e.lockOf(c); l != nil && l.owner == id {
-			l.owner = 0
+			if l.owner = 0; cl.policy.Lease == 0 {
+				cl.tally.Count(metrics.DeadLocks, 1)
+			}
 		}
 	}
 	if c.stage == loading {

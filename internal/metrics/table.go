@@ -31,6 +31,7 @@ const (
 	RefreshSuppressed
 	Errors
 	Stranded
+	DeadLocks
 	Degraded
 	StaleServed
 	OutdatedServed
@@ -97,6 +98,7 @@ var table = [numIDs]Metric{
 	RefreshSuppressed: {"refresh_suppressed", "suppressed refreshes", Total, "Refreshes that were wanted but held back by backoff, a lock or the limit.", nil},
 	Errors:            {"errors", "errors", Total, "Requests that got no value.", nil},
 	Stranded:          {"stranded", "stranded waiters", Total, "Errors that waited to the end of the run for a lock that nobody would release.", nil},
+	DeadLocks:         {"dead_locks", "dead locks", Total, "Fleet locks without a lease whose owner crashed, and that stay held for ever.", nil},
 	Degraded:          {"degraded", "degraded answers", Total, "Requests that got the degraded answer in place of a value.", nil},
 	StaleServed:       {"stale_served", "stale answers", Total, "Answers at least as old as the workload's TTL.", nil},
 	OutdatedServed:    {"outdated_served", "outdated answers", Total, "Answers whose load started before the key's latest write.", nil},

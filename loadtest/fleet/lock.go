@@ -6,6 +6,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/stampede/stampede/internal/metrics"
 	"github.com/stampede/stampede/loadtest/store"
 	"github.com/stampede/stampede/strategies"
 )
@@ -87,7 +88,9 @@ func (c *call) unlock(o outcome) {
 	switch lock, woken := c.lock, c.policy.Poll == 0; {
 	case lock == nil:
 	case c.crashed() && lock.id.instance == 0:
-		c.orphan(lock.id)
+		if c.orphan(lock.id); c.policy.Lease == 0 {
+			c.trial.Count(c.cell.Class, metrics.DeadLocks)
+		}
 	case woken && o.ok:
 		// Even if its lease is over, its value answers those who wait.
 		c.letGo()

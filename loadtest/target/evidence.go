@@ -12,7 +12,8 @@ import (
 // The metrics, by what it takes to know them.
 var (
 	insideTheCache = []metrics.ID{
-		metrics.RefreshAttempts, metrics.RefreshSuccess, metrics.RefreshFailures, metrics.RefreshSuppressed, metrics.Stranded, metrics.Degraded,
+		metrics.RefreshAttempts, metrics.RefreshSuccess, metrics.RefreshFailures, metrics.RefreshSuppressed,
+		metrics.Stranded, metrics.DeadLocks, metrics.Degraded,
 	}
 	fromTheOrigin = []metrics.ID{
 		metrics.Loads, metrics.Regenerations, metrics.DuplicateLoads, metrics.LoadFailures, metrics.LoadTimeMean, metrics.LoadTimeP50, metrics.LoadTimeP99,
