@@ -3,6 +3,7 @@ package tune
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/stampede/stampede/internal/metrics"
@@ -88,29 +89,30 @@ func (t *tuner) candidates(points ...point) (found []*candidate) {
 	return found
 }
 
+// runID is one repetition of a candidate's strategy for one scenario.
+type runID struct {
+	strategy *scenarios.Strategy
+	number   int
+}
+
 // deepen runs candidates on the search's seeds until each has as many runs as
 // depth says.
 func (t *tuner) deepen(candidates []*candidate, depth func(*candidate) int) {
-	var attempts []study.Attempt
-	for _, c := range candidates {
-		for run := c.depth(); run < depth(c) && !c.givenUp; run++ {
-			for i, site := range t.sites {
-				attempts = append(attempts, study.Attempt{Trial: study.Trial{Scenario: site.searched, Strategy: c.strategies[i]}, Number: run, Allowance: site.allowance})
-			}
-		}
+	if t.err == nil {
+		t.err = t.prepare(candidates, depth)
 	}
 	if t.err != nil {
 		return
 	}
-	if t.err = study.Try(t.ctx, attempts, t.EveryRequest); t.err != nil {
-		return
-	}
 	for _, c := range candidates {
-		for _, a := range attempts {
-			if i := slices.Index(c.strategies, a.Strategy); i >= 0 && a.Run == nil {
-				c.givenUp = true
-			} else if i >= 0 {
-				c.runs[i], c.work[i] = append(c.runs[i], *a.Run), max(c.work[i], a.Work)
+		for run, target := c.depth(), depth(c); run < target && !c.givenUp; run++ {
+			for i, strategy := range c.strategies {
+				a := t.ready[runID{strategy, run}]
+				if delete(t.ready, runID{strategy, run}); a.Run == nil {
+					c.givenUp = true
+				} else {
+					c.runs[i], c.work[i] = append(c.runs[i], *a.Run), max(c.work[i], a.Work)
+				}
 			}
 		}
 		if c.givenUp {
@@ -118,6 +120,41 @@ func (t *tuner) deepen(candidates []*candidate, depth func(*candidate) int) {
 		}
 	}
 	t.report()
+}
+
+// prepare makes the runs that deepen needs. Cores that would be idle make the runs
+// after those, which the search sees only once it asks for them.
+func (t *tuner) prepare(candidates []*candidate, depth func(*candidate) int) error {
+	var attempts []study.Attempt
+	add := func(c *candidate, run int) {
+		for i, site := range t.sites {
+			if _, made := t.ready[runID{c.strategies[i], run}]; !made && !c.givenUp {
+				attempts = append(attempts, study.Attempt{Trial: study.Trial{Scenario: site.searched, Strategy: c.strategies[i]}, Number: run, Allowance: site.allowance})
+			}
+		}
+	}
+	for _, c := range candidates {
+		for run := c.depth(); run < depth(c); run++ {
+			add(c, run)
+		}
+	}
+	cores := runtime.GOMAXPROCS(0)
+	full := (len(attempts) + cores - 1) / cores * cores
+	for ahead := 0; ahead < t.depth && len(attempts) < full; ahead++ {
+		for _, c := range candidates {
+			if run := max(depth(c), c.depth()) + ahead; run < t.depth {
+				add(c, run)
+			}
+		}
+	}
+	attempts = attempts[:min(len(attempts), full)]
+	if err := study.Try(t.ctx, attempts, t.EveryRequest); err != nil {
+		return err
+	}
+	for _, a := range attempts {
+		t.ready[runID{a.Strategy, a.Number}] = a
+	}
+	return nil
 }
 
 // complete gives a candidate the runs that decide at this stage of the search.

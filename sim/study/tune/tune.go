@@ -75,6 +75,8 @@ type tuner struct {
 
 	known map[string]*candidate
 	tried []*candidate
+	// ready holds runs that were made but not yet asked for.
+	ready map[runID]study.Attempt
 	// spendable is the part of the budget, and depth the number of runs that decide, at this stage.
 	spendable, depth int
 	// settling is how far the second stage has come; negative before it.
@@ -100,7 +102,7 @@ const (
 func Search(ctx context.Context, all []*scenarios.Scenario, options Options) (*metrics.Tuning, error) {
 	t := &tuner{
 		Options: options, ctx: ctx, space: newSpace(all, options.Allow, options.Minimize), mayThrottle: mayThrottle(all, options.Minimize),
-		known: map[string]*candidate{}, spendable: int(exploringShare * float64(options.Budget)), settling: -1,
+		known: map[string]*candidate{}, ready: map[runID]study.Attempt{}, spendable: int(exploringShare * float64(options.Budget)), settling: -1,
 	}
 	for _, s := range all {
 		searched := *s

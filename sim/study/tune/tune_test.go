@@ -203,7 +203,7 @@ func TestAPolicyThatFailsFreshSeedsGivesWay(t *testing.T) {
 	s := studytest.Scenario(t, hot+"require: [peak_concurrency <= 1]")
 	tuner := &tuner{
 		Options: Options{Minimize: metrics.Loads}, ctx: t.Context(), sites: []*site{{scenario: s, searched: s}},
-		space: newSpace([]*scenarios.Scenario{s}, nil, metrics.Loads), known: map[string]*candidate{}, spendable: 2, depth: 1,
+		space: newSpace([]*scenarios.Scenario{s}, nil, metrics.Loads), known: map[string]*candidate{}, ready: map[runID]study.Attempt{}, spendable: 2, depth: 1,
 	}
 	found := tuner.candidates(tuner.space.origin(), tuner.guarded())
 	lucky, honest := found[0], found[1]
