@@ -78,7 +78,7 @@ func (t tuned) page() *page.Page {
 		p.Title, p.Description, p.Facts = listed(names), "", strings.Join(all, " ")
 	}
 	p.Names, p.Verdict = []string{t.Winner.Name}, t.verdict()
-	heading, intro := "The policy", "Paste this under `strategies:` in the scenario:"
+	heading, intro := "The policy", "Paste this among the scenario's strategies:"
 	if t.Partial {
 		heading, intro = "The best so far", "The best policy so far:"
 		p.Alerts = []string{"The search was interrupted. These figures come from its own seeds, and are not confirmed."}

@@ -22,7 +22,7 @@ func (t *tuner) conclude(settled []*candidate) *metrics.Tuning {
 	}
 	tuning := t.document(winner)
 	if tuning.Passed = tuning.Winner.Passed; tuning.Passed && !t.stand(winner.candidate, t.depth).sound() {
-		tuning.Warnings = append(tuning.Warnings, "No policy had room to spare on every requirement, so this one may fail `check` on other seeds. "+
+		tuning.Warnings = append(tuning.Warnings, "No policy had room to spare on every requirement, so this one may fail a check on other seeds. "+
 			"Loosen the bound that it comes nearest to, or allow more mechanisms.")
 	}
 	for _, part := range t.space.parts(winner.point) {

@@ -22,7 +22,7 @@ func (t *tuner) notes(winner *candidate) (notes []string) {
 		compares = compares || s.HasWrites() || s.CanFail(t.baseline.strategies[i])
 	}
 	if silent != nil {
-		notes = append(notes, fmt.Sprintf("There is no `require` in %s, so only the guards apply there. "+
+		notes = append(notes, fmt.Sprintf("There are no requirements in %s, so only the guards apply there. "+
 			"To ask for more, add bounds such as peak_concurrency <= 64 or hard_misses < 0.1%%.", text.Join(silent, "and")))
 	}
 	if p := winner.strategies[0].Policies[0]; !loses && p.MissLock == strategies.None && p.Limit == 0 {

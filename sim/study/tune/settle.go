@@ -77,7 +77,7 @@ func (t *tuner) stress(winner *candidate, rivals []*candidate) *candidate {
 		return repaired
 	}
 	if t.depth = settled; t.err == nil {
-		t.warnings = append(t.warnings, fmt.Sprintf("This policy failed in rare runs out of %d, so `check` may fail now and then on other seeds. "+
+		t.warnings = append(t.warnings, fmt.Sprintf("This policy failed in rare runs out of %d, so a check may fail now and then on other seeds. "+
 			"Bound a share or a percentile in place of a maximum, or cap the latency.", deep))
 	}
 	return winner

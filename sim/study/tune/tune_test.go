@@ -58,7 +58,7 @@ workload: {rate: 200/s, ttl: 10s, latency: 200ms}
 func TestWithoutRequirementsALockIsEnough(t *testing.T) {
 	tuning := search(t, Options{}, hot)
 	wantWinner(t, tuning, "singleflight")
-	if len(tuning.Policy.Settings) != 2 || !strings.Contains(tuning.Notes[0], "no `require`") {
+	if len(tuning.Policy.Settings) != 2 || !strings.Contains(tuning.Notes[0], "no requirements") {
 		t.Errorf("got %v, with the notes %q", tuning.Policy.Settings, tuning.Notes)
 	}
 }
