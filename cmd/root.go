@@ -4,6 +4,8 @@ package cmd
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -26,11 +28,14 @@ func Main() int {
 		understood = err == nil
 		return err
 	}
+	root.SetOut(os.Stdout)
+	helpErr := checkHelp(root)
 	command, err := root.ExecuteContextC(ctx)
-	if err != nil && !understood {
+	// Before a command runs, the only file touched is standard output, by --version.
+	if _, unwritten := errors.AsType[*fs.PathError](err); err != nil && !understood && !unwritten {
 		err = usagef("%w\nSee '%s --help'.", err, command.CommandPath())
 	}
-	return exit(ctx, root.ErrOrStderr(), err)
+	return exit(ctx, root.ErrOrStderr(), errors.Join(err, *helpErr))
 }
 
 // The groups of commands in the help.
