@@ -94,7 +94,7 @@ func (b *builder) buildClasses() error {
 		}
 		c.Class, c.Popularity = i, workload.Zipf(draft.value.keys, draft.value.zipf)
 		c.Typical = workload.TypicalOf(c.Latency)
-		c.LatencyText = strings.TrimSuffix(strings.TrimPrefix(n.child("latency").flow(), "{"), "}")
+		c.LatencyText = latencyWords(n.child("latency"))
 		b.Classes = append(b.Classes, c)
 	}
 	return nil

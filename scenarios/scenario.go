@@ -85,7 +85,7 @@ type Class struct {
 
 	TTL     time.Duration
 	Latency workload.Latency
-	// LatencyText is the latency as the file wrote it.
+	// LatencyText is the latency in words.
 	LatencyText string
 	Typical     func() workload.Typical
 	// Slowdown and ErrorChance apply to loads by the time that they start.
