@@ -44,6 +44,7 @@ var (
 	peak       = metric(metrics.PeakConcurrency)
 	loads      = metric(metrics.Loads)
 	hardMisses = metric(metrics.HardMisses)
+	outdated   = metric(metrics.OutdatedServed)
 	meanWait   = metric(metrics.WaitMean)
 	oldestData = metric(metrics.DataAgeMax)
 )
@@ -165,6 +166,9 @@ func strands(s *metrics.Strategy) bool { return s.Metrics.Mean(metrics.Stranded)
 
 func leavesDeadLocks(s *metrics.Strategy) bool { return s.Metrics.Mean(metrics.DeadLocks) > 0 }
 
+// tooMany is the further share of failed requests that counts however noisy the runs are.
+const tooMany = 0.01
+
 // sound returns those that may be called best at anything. A strategy that
 // collapses, strands callers or fails more requests than another has not saved
 // the loads that it did not make.
@@ -177,8 +181,6 @@ func (f field) sound() field {
 	if low == nil {
 		return f
 	}
-	// However noisy the runs, one more request in a hundred is too many.
-	const tooMany = 0.01
 	return f.best(failures).where(func(s *metrics.Strategy) bool { return failures.mean(s) < failures.mean(low)+tooMany })
 }
 
@@ -187,16 +189,35 @@ func (f field) simplest() *metrics.Strategy {
 	if len(f) == 0 {
 		return nil
 	}
-	coordination := map[bool]int{true: 1}
 	return slices.MinFunc(f, func(a, b *metrics.Strategy) int {
-		return cmp.Or(len(a.Mechanisms)-len(b.Mechanisms), coordination[a.Coordinated]-coordination[b.Coordinated],
-			len(a.Settings)-len(b.Settings), cmp.Compare(peak.mean(a), peak.mean(b)))
+		return cmp.Or(compareComplexity(a, b), cmp.Compare(peak.mean(a), peak.mean(b)))
 	})
 }
 
+func compareComplexity(a, b *metrics.Strategy) int {
+	coordination := map[bool]int{true: 1}
+	return cmp.Or(len(a.Mechanisms)-len(b.Mechanisms), coordination[a.Coordinated]-coordination[b.Coordinated], len(a.Settings)-len(b.Settings))
+}
+
 // recommended is the simplest sound strategy that meets every requirement, or nil.
+// One that owes its pass to failing requests is never recommended.
 func (f field) recommended() *metrics.Strategy {
-	return f.where((*metrics.Strategy).Passed).sound().simplest()
+	choice := f.where((*metrics.Strategy).Passed).sound().simplest()
+	if choice == nil || failuresBounded(choice) {
+		return choice
+	}
+	if sound := f.sound(); !sound.has(choice) && (strands(choice) || failures.mean(choice) >= failures.mean(sound.lowest(failures))+tooMany) {
+		return nil
+	}
+	return choice
+}
+
+// failuresBounded reports whether the requirements say how many of a strategy's failures are acceptable.
+func failuresBounded(s *metrics.Strategy) bool {
+	bounded := func(ids ...metrics.ID) bool {
+		return !(s.Metrics.Mean(ids[0]) > 0) || slices.ContainsFunc(s.Checks, func(c metrics.Check) bool { return slices.Contains(ids, c.Metric) })
+	}
+	return bounded(metrics.Errors, metrics.WorstErrorShare) && bounded(metrics.Degraded)
 }
 
 // isNaive reports whether a strategy is a plain TTL, whatever its name.

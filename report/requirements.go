@@ -61,6 +61,9 @@ func (c *comparison) requirementsVerdict() string {
 		return fmt.Sprintf("%s fails %s.", c.all[0].Name, listed(Breaches(c.all[0])))
 	case len(c.all) == 1:
 		return choice.Name + " meets every requirement."
+	case choice == nil && len(passing) > 0:
+		return fmt.Sprintf("None is recommended: %s every requirement, but %s %s of requests, which no requirement bounds.",
+			passing.subject("meets", "meet"), failsOrDegrades(passing, passing.agree("s", "")), passing.spread(failures))
 	case choice == nil:
 		closest := slices.MinFunc(c.all, func(a, b *metrics.Strategy) int {
 			return cmp.Or(len(Breaches(a))-len(Breaches(b)), cmp.Compare(shortfall(a), shortfall(b)))
@@ -68,10 +71,13 @@ func (c *comparison) requirementsVerdict() string {
 		return fmt.Sprintf("No strategy meets every requirement; the nearest, %s, fails %s.", closest.Name, listed(Breaches(closest)))
 	}
 	reason := fmt.Sprintf("the simplest of the %d strategies that meet every requirement", len(passing))
-	if len(passing) == 1 {
+	switch {
+	case len(passing) == 1:
 		reason = "the only strategy that meets every requirement"
-	} else if len(passing.sound()) < len(passing) {
+	case len(passing.sound()) < len(passing):
 		reason = fmt.Sprintf("of the %d strategies that meet every requirement, the simplest that fails the fewest requests", len(passing))
+	case len(passing.where(func(s *metrics.Strategy) bool { return compareComplexity(s, choice) == 0 })) > 1:
+		reason = fmt.Sprintf("as simple as any of the %d strategies that meet every requirement", len(passing))
 	}
 	if failures.mean(choice) > 0 {
 		reason += fmt.Sprintf(", though it %s %s of requests", failsOrDegrades(field{choice}, "s"), failures.word(choice))

@@ -51,6 +51,7 @@ func (c *comparison) page() *page.Page {
 	add(len(main) > 0, func() page.Section {
 		return page.Section{Heading: "Results", Place: page.Summary, Tables: c.resultTables()}
 	})
+	add(len(c.Scenario.Classes) > 1 && c.all.anyKnown(metrics.HardMisses), c.classSummary)
 	add(c.hasRequirements(), func() page.Section {
 		return page.Section{Heading: "Requirements", Place: page.Summary, Tables: c.requirementTables()}
 	})

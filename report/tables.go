@@ -226,6 +226,46 @@ func (c *comparison) settingsTable() page.Table {
 	return table
 }
 
+func ofClass(i int) func(*metrics.Strategy) metrics.Summaries {
+	return func(s *metrics.Strategy) metrics.Summaries {
+		if len(s.Classes) == 0 {
+			return nil
+		}
+		return s.Classes[i].Metrics
+	}
+}
+
+// classSummary sets the classes side by side, since a total can hide that a
+// strategy helps only some of them.
+func (c *comparison) classSummary() page.Section {
+	const mostClasses, longestName, mostColumns = 4, 20, 8
+	classes := c.Scenario.Classes[:min(len(c.Scenario.Classes), mostClasses)]
+	ids := []metrics.ID{metrics.HardMisses, metrics.Loads}
+	if c.all.anyAbove(metrics.Errors) {
+		ids = append(ids, metrics.Errors)
+	}
+	section := page.Section{Heading: "Key classes side by side", Place: page.Summary}
+	for part := range slices.Chunk(ids, mostColumns/len(classes)) {
+		table := page.Table{Columns: metricColumns("strategy", nil)}
+		for _, s := range c.all {
+			table.Rows = append(table.Rows, []page.Cell{nameCell(s)})
+		}
+		for _, id := range part {
+			for i, class := range classes {
+				table.Columns = append(table.Columns, page.Column{Heading: id.Metric().Label + " in " + text.Shorten(class.Name, longestName)})
+				for row, s := range c.all {
+					table.Rows[row] = append(table.Rows[row], metricCell(id, ofClass(i)(s).Of(id)))
+				}
+			}
+		}
+		section.Tables = append(section.Tables, table)
+	}
+	if all := len(c.Scenario.Classes); all > len(classes) {
+		section.Tables[len(section.Tables)-1].Notes = []string{fmt.Sprintf("These are the first %d of %d classes; --format csv has them all.", len(classes), all)}
+	}
+	return section
+}
+
 // classSection has a table for each class, while the page stays of a size to open.
 func (c *comparison) classSection() page.Section {
 	const mostRows = 600
@@ -241,12 +281,7 @@ func (c *comparison) classSection() page.Section {
 			section.Text = []string{fmt.Sprintf("These are the first %d of %d classes; %s.csv has them all.", i, len(c.Scenario.Classes), metricsSheet)}
 			break
 		}
-		table := c.metricTable(ids, func(s *metrics.Strategy) metrics.Summaries {
-			if len(s.Classes) == 0 {
-				return nil
-			}
-			return s.Classes[i].Metrics
-		})
+		table := c.metricTable(ids, ofClass(i))
 		table.Title = class.Name + ": " + classFacts(class)
 		section.Tables = append(section.Tables, table)
 	}

@@ -88,3 +88,17 @@ func TestLoadTest(t *testing.T) {
 	mentions(t, string(filesOf(t, r)[markdownFile]), "| loads | 47 | 45 | 40 to 50 | inside |", "| peak concurrency | 31 | 12 | 8 to 16 | **outside** |")
 	mentions(t, render(t, r, Prometheus), `cache_requests_total{strategy="target",class=""} 5000`, "!!cache_hard_misses_total{", "!!NaN")
 }
+
+func TestTheTerminalSetsClassesSideBySide(t *testing.T) {
+	s := strategy("naive", 0, nil)
+	results := resultsOf(s)
+	mentions(t, render(t, Of(results), Table), "!!in default")
+	results.Scenario.Classes, results.Strategies[0].Classes = nil, nil
+	for i, name := range []string{"hot", "tail", "c", "d", "e"} {
+		own := strategy("", 0, runs{metrics.HardMisses: steady(float64(10 + i)), metrics.Loads: steady(float64(20 + i))})
+		results.Scenario.Classes = append(results.Scenario.Classes, metrics.ScenarioClass{Name: name, Keys: 1, TTL: 10})
+		results.Strategies[0].Classes = append(results.Strategies[0].Classes, metrics.StrategyClass{Name: name, Metrics: own.Metrics})
+	}
+	mentions(t, render(t, Of(results), Table), "naive 10 11 12 13 20 21 22 23", "first 4 of 5 classes")
+	mentions(t, render(t, Of(results), Markdown), "hard misses in hot | hard misses in tail")
+}

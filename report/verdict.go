@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,12 +24,14 @@ func (c *comparison) verdict() (sentences []string) {
 	switch choice := c.all.recommended(); {
 	case len(c.all) == 0:
 		return []string{"Nothing was measured."}
+	case c.all.anyKnown(metrics.Requests) && !c.all.anyAbove(metrics.Requests):
+		return append(sentences, "No request arrived, so there is nothing to compare.", "Raise the rate or the duration.")
 	case len(c.all) == 1:
 		return append(sentences, describe(c.all[0])...)
 	case len(contenders) == 0:
 		return append(sentences, "Every strategy collapsed, so none can be ranked.", "Try a limit with when_full: fail, fewer retries, or more capacity.")
 	case c.hasRequirements() && choice != nil:
-		sentences = slices.Concat(sentences, c.costVerdict(choice, ""), c.rivalsVerdict(choice))
+		sentences = slices.Concat(sentences, c.costVerdict(choice, "", c.gains(choice)), c.rivalsVerdict(choice))
 	default:
 		sentences = append(sentences, c.ranking(contenders, maxSentences-len(sentences))...)
 	}
@@ -53,14 +56,7 @@ func (c *comparison) ranking(contenders field, room int) (sentences []string) {
 		if sentences = append(sentences, backend); callers != "" && len(sentences) < room-1 {
 			sentences = append(sentences, callers)
 		}
-		switch both := sparing.where(prompt.has); len(both) {
-		case 0:
-			choice, reason = contenders.balanced().simplest(), "the simplest good compromise"
-		case 1:
-			choice = both[0]
-		default:
-			choice, reason = both.simplest(), "the simplest of the leaders"
-		}
+		choice, reason = likeliest(contenders, sparing.where(prompt.has))
 	}
 	if c.hasRequirements() {
 		return sentences
@@ -68,7 +64,35 @@ func (c *comparison) ranking(contenders field, room int) (sentences []string) {
 	if choice == c.baseline && len(contenders) > 1 {
 		return append(sentences, "On balance, nothing here improves on "+choice.Name+".")
 	}
-	return append(sentences, c.costVerdict(choice, reason)...)
+	return append(sentences, c.costVerdict(choice, reason, "")...)
+}
+
+// likeliest picks one of the leaders or, if there are none, a compromise, and says why.
+func likeliest(contenders, leaders field) (choice *metrics.Strategy, reason string) {
+	switch {
+	case len(leaders) == 1:
+		return leaders[0], ""
+	case len(leaders) == 0:
+		balanced := contenders.balanced()
+		return balanced.simplest(), balanced.agree("the best compromise", "the simplest good compromise")
+	case leaders.differ(outdated):
+		return leaders.best(outdated).simplest(), "a leader with the fewest outdated answers"
+	}
+	return leaders.simplest(), "the simplest of the leaders"
+}
+
+// gains words the first two things that a strategy does clearly better than the baseline.
+func (c *comparison) gains(s *metrics.Strategy) string {
+	var cuts []string
+	for _, p := range []price{{failures, "failed requests"}, {peak, "peak concurrency"}, {hardMisses, "hard misses"}, {oldestData, "the age of the oldest data"}} {
+		if len(cuts) < 2 && p.clearlyLess(s, c.baseline) {
+			cuts = append(cuts, fmt.Sprintf("%s from %s to %s", p.words, p.word(c.baseline), p.word(s)))
+		}
+	}
+	if len(cuts) == 0 {
+		return ""
+	}
+	return "cuts " + text.Join(cuts, "and") + ", and "
 }
 
 // rivalsVerdict says what more could be had from another strategy that passes.
@@ -119,6 +143,9 @@ func (c *comparison) failuresVerdict(sound field) string {
 	if foil.Metrics.Of(metrics.RecoveryTime).Min.Never() {
 		claim += " and never recovers"
 	}
+	if !failures.clearlyLess(sound.lowest(failures), foil) {
+		claim += ", though the runs vary too much to be sure of that difference"
+	}
 	return claim + "."
 }
 
@@ -148,6 +175,12 @@ func (c *comparison) backendVerdict(contenders field, among string) (string, fie
 		level = among + "none"
 	}
 	level += " clearly has the lowest peak of loads at once (" + contenders.spread(peak) + ")"
+	if lowest := contenders.lowest(peak); lowest != nil && contenders.spread(peak) == peak.word(lowest) {
+		level = cmp.Or(among, "Of these strategies, ") + "each has a peak of " + counted(peak.mean(lowest), "load", "loads") + " at once"
+		if !contenders.differ(loads) {
+			return level + ", and none clearly makes the fewest loads (" + contenders.spread(loads) + ").", contenders
+		}
+	}
 	if contenders.differ(loads) {
 		leaders := contenders.best(loads)
 		return fmt.Sprintf("%s, but %s the fewest loads: %s%s.", level, leaders.subject("makes", "make"), leaders.spread(loads), c.against(loads, leaders)), leaders
@@ -190,7 +223,7 @@ func (c *comparison) callersVerdict(contenders, sparing field) (string, field) {
 	return subject + ".", leaders
 }
 
-// price is a way in which a strategy can be worse than the baseline.
+// price is a way in which a strategy can be worse than the baseline, or better.
 type price struct {
 	measure
 	words string
@@ -202,11 +235,11 @@ var prices = [][]price{
 	{{peak, "peak concurrency"}},
 	{{metric(metrics.WaitP999), "the p99.9 wait"}, {metric(metrics.WaitMax), "the longest wait"}, {meanWait, "the mean wait"}, {hardMisses, "hard misses"}},
 	{{oldestData, "the age of the oldest data"}, {metric(metrics.StaleServed), "stale answers"}},
-	{{metric(metrics.OutdatedServed), "outdated answers"}},
+	{{outdated, "outdated answers"}},
 }
 
 // costVerdict weighs a strategy against the baseline: its loads, and all that it makes clearly worse.
-func (c *comparison) costVerdict(s *metrics.Strategy, reason string) []string {
+func (c *comparison) costVerdict(s *metrics.Strategy, reason, gains string) []string {
 	base := c.baseline
 	if s == base || !survived(base) {
 		return describe(s)[:1]
@@ -232,7 +265,7 @@ func (c *comparison) costVerdict(s *metrics.Strategy, reason string) []string {
 	if len(costs) > 0 {
 		cost = "; it raises " + text.Join(costs, "and")
 	}
-	return []string{fmt.Sprintf("Against %s, %s makes %s%s.", c.baselineName(), name, effort, cost)}
+	return []string{fmt.Sprintf("Against %s, %s %smakes %s%s.", c.baselineName(), name, gains, effort, cost)}
 }
 
 func (c *comparison) baselineName() string {
