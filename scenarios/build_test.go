@@ -187,11 +187,16 @@ func TestWarnings(t *testing.T) {
 		"Add max":             {"workload.latency={exponential: 1s}", "require=data_age_max < 1m"},
 		"set cache: local":    {"events={at: 1s, deploy: 1}"},
 		"Set backend.timeout": {"backend.cancel=true"},
+		"set miss_lock":       {"strategies=[{name: a, refresh_lock: instance}]"},
+		"no cache is emptied": {"strategies=warming"},
+		"Set workload.writes": {"workload.on_write=ignore"},
+		"Add an event":        {"require=recovery_time < 5s"},
 		"With caffeine each":  {"instances=2", "strategies=[caffeine, caffeine+jitter, varnish]"},
 	} {
 		if got := mustBuild(t, plain, sets...).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%q warns %q, want %q", sets, got, want)
 		}
 	}
+	equal(t, "warnings", mustBuild(t, plain, "start=cold", "strategies=[warming, stale-while-revalidate, singleflight]").Warnings, nil)
 	equal(t, "warnings", mustBuild(t, plain, "instances=2", "cache=local", "strategies=caffeine").Warnings, nil)
 }

@@ -18,6 +18,7 @@ func (b *builder) warn() {
 		b.warnOfUnboundedTail(&b.Classes[i])
 	}
 	b.warnOfSharingMemory()
+	b.warnOfIdleSettings()
 	if b.Has(Deploy) && b.Cache == Shared {
 		b.Warnings = append(b.Warnings, "A deploy leaves a shared cache as it is, so it changes nothing here. "+
 			"For per-instance caches set cache: local; for a release that renames its keys use {flush: 100%, planned: true}.")
@@ -25,6 +26,41 @@ func (b *builder) warn() {
 	if b.Backend.Cancel && !b.Has(Crash) && !b.anyPolicy(func(p *strategies.Policy) bool { return p.LoadTimeout > 0 }) {
 		b.Warnings = append(b.Warnings, "backend.cancel changes nothing, because no loader gives up. Set backend.timeout.")
 	}
+}
+
+// warnOfIdleSettings names what a user would expect to matter, but this scenario never puts to work.
+func (b *builder) warnOfIdleSettings() {
+	for _, idle := range []struct {
+		applies bool
+		warning string
+	}{
+		{
+			slices.ContainsFunc(b.Strategies, locksNothing),
+			"refresh_lock changes nothing in a strategy that never refreshes. To make misses share one load, set miss_lock.",
+		},
+		{
+			b.Start != Cold && !b.Has(Flush) && (b.Cache != Local || !b.Has(Crash, Deploy)) && b.anyPolicy(func(p *strategies.Policy) bool { return p.Warm > 0 }),
+			"warm changes nothing, because no cache is emptied. Add a flush, restart local caches with a deploy, or set start: cold.",
+		},
+		{
+			!b.HasWrites() && slices.ContainsFunc(b.Classes, func(c Class) bool { return c.OnWrite == Ignore }),
+			"on_write changes nothing, because nothing is written. Set workload.writes.",
+		},
+		{
+			len(b.Events) == 0 && slices.ContainsFunc(b.Require, func(r metrics.Requirement) bool { return r.Metric == metrics.RecoveryTime }),
+			"recovery_time has no value without an event, so every strategy fails its requirement. Add an event, such as {at: 1m, flush: 100%}.",
+		},
+	} {
+		if idle.applies {
+			b.Warnings = append(b.Warnings, idle.warning)
+		}
+	}
+}
+
+func locksNothing(s Strategy) bool {
+	return !slices.ContainsFunc(s.Policies, func(p *strategies.Policy) bool {
+		return p.RefreshLock == strategies.None || p.MissLock != strategies.None || p.Refreshes()
+	})
 }
 
 func (b *builder) warnOfSharingMemory() {

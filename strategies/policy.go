@@ -156,4 +156,5 @@ func refreshesOnRead(p *Policy) bool {
 	return p.Grace > 0 || p.Refresh != NoRefresh && p.Refresh != Periodic
 }
 
-func refreshes(p *Policy) bool { return p.Refresh != NoRefresh || p.Grace > 0 || p.OnMiss != Load }
+// Refreshes reports whether the policy ever starts a refresh.
+func (p *Policy) Refreshes() bool { return p.Refresh != NoRefresh || p.Grace > 0 || p.OnMiss != Load }

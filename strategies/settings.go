@@ -40,9 +40,9 @@ var (
 	needsXFetch      = need{func(p *Policy) bool { return p.Refresh == XFetch }, "refresh: xfetch"}
 	needsCurve       = need{func(p *Policy) bool { return p.Refresh == Curve }, "refresh: curve"}
 	needsReadRefresh = need{refreshesOnRead, "a refresh that reads start (refresh or grace)"}
-	needsRefresh     = need{func(p *Policy) bool { return refreshes(p) && (p.OnRefreshError != Fail || p.RefreshMode == Inline) },
+	needsRefresh     = need{func(p *Policy) bool { return p.Refreshes() && (p.OnRefreshError != Fail || p.RefreshMode == Inline) },
 		"refresh, grace or on_miss (and, for fail, refresh_mode: inline)"}
-	needsRetries  = need{func(p *Policy) bool { return refreshes(p) || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
+	needsRetries  = need{func(p *Policy) bool { return p.Refreshes() || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
 	needsLock     = need{hasLock, "refresh_lock or miss_lock"}
 	needsMissLock = need{hasMissLock, "miss_lock"}
 	needsWaking   = need{func(p *Policy) bool { return hasMissLock(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
