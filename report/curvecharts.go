@@ -60,7 +60,7 @@ func (c *comparison) waitsFigure() page.Figure {
 		if longest = append(longest, most); most == 0 {
 			return points, "nobody waits"
 		}
-		return points, "max " + units.Seconds(most)
+		return points, "max " + metric(metrics.WaitMax).word(s)
 	})
 	if len(grid.Panels) == 0 {
 		return page.Figure{}
@@ -128,6 +128,20 @@ func (c *comparison) agesFigure() page.Figure {
 	}
 }
 
+// onsetNote says where a chance of refresh can first be seen, if anywhere. A gradual
+// one has no start to name: on a busy key a far smaller chance is enough.
+func onsetNote(curve []metrics.Chance) string {
+	const visible = 0.01
+	switch i := slices.IndexFunc(curve, func(p metrics.Chance) bool { return p.Chance >= visible }); {
+	case i < 0:
+		return ""
+	case curve[i].Chance < 1:
+		return units.Percent(units.Round(curve[i].Chance, 2)) + " at " + units.Seconds(curve[i].Age)
+	default:
+		return "from " + units.Seconds(curve[i].Age)
+	}
+}
+
 func (c *comparison) refreshFigure() page.Figure {
 	busiest := slices.MaxFunc(c.Scenario.Classes, func(a, b metrics.ScenarioClass) int { return cmp.Compare(a.MeanRate, b.MeanRate) })
 	class := slices.Index(c.Scenario.Classes, busiest)
@@ -137,16 +151,16 @@ func (c *comparison) refreshFigure() page.Figure {
 		if len(s.Classes) == 0 {
 			return nil, ""
 		}
-		// XFetch's chance is never quite zero, so a curve starts where it can be seen.
-		const visible = 0.01
-		if note = "never"; cmp.Or(s.Classes[class].Overrides["refresh"], s.Settings["refresh"]) == "periodic" {
-			note = "on a timer instead"
-		}
 		for _, p := range slices.Backward(s.Classes[class].RefreshChance) {
 			points, oldest = append(points, chart.XY{X: p.Age, Y: p.Chance}), max(oldest, p.Age)
-			if p.Chance >= visible {
-				note, anyChance = "from "+units.Seconds(p.Age), true
-			}
+		}
+		switch note = onsetNote(s.Classes[class].RefreshChance); {
+		case note != "":
+			anyChance = true
+		case cmp.Or(s.Classes[class].Overrides["refresh"], s.Settings["refresh"]) == "periodic":
+			note = "on a timer instead"
+		default:
+			note = "never"
 		}
 		return points, note
 	})

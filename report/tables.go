@@ -244,7 +244,7 @@ func (c *comparison) classSummary() page.Section {
 	if c.all.anyAbove(metrics.Errors) {
 		ids = append(ids, metrics.Errors)
 	}
-	section := page.Section{Heading: "Key classes side by side", Place: page.Summary}
+	section := page.Section{Heading: "Key classes side by side", Place: page.Summary, Digest: true}
 	for part := range slices.Chunk(ids, mostColumns/len(classes)) {
 		table := page.Table{Columns: metricColumns("strategy", nil)}
 		for _, s := range c.all {

@@ -102,3 +102,11 @@ func TestTheTerminalSetsClassesSideBySide(t *testing.T) {
 	mentions(t, render(t, Of(results), Table), "naive 10 11 12 13 20 21 22 23", "first 4 of 5 classes")
 	mentions(t, render(t, Of(results), Markdown), "hard misses in hot | hard misses in tail")
 }
+
+func TestAGradualChanceOfRefreshHasNoStart(t *testing.T) {
+	for want, last := range map[string]float64{"": 0.002, "1.2% at 48 s": 0.0123, "from 48 s": 1} {
+		if got := onsetNote([]metrics.Chance{{Age: 0}, {Age: 48, Chance: last}}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

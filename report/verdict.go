@@ -197,7 +197,7 @@ func (c *comparison) callersVerdict(contenders, sparing field) (string, field) {
 	case meanWait.mean(contenders.highest(meanWait)) == 0:
 		return "No caller waits under any of them.", contenders
 	case !contenders.differ(meanWait):
-		return "Callers wait about as long under each: " + contenders.spread(meanWait) + " on average.", contenders
+		return "None clearly makes callers wait least: " + contenders.spread(meanWait) + " on average.", contenders
 	}
 	leaders := contenders.best(meanWait)
 	named := sparing.where(leaders.has)

@@ -82,6 +82,8 @@ func TestVerdict(t *testing.T) {
 		"equal peaks": {resultsOf(lock, early), []string{"each has a peak of 1 load at once, but lock makes the fewest loads"}, nil},
 		"failures within noise": {resultsOf(strategy("naive", 0, runs{metrics.Errors: {100, 900, 200, 800, 500}}), strategy("lucky", 1, runs{metrics.Errors: {50, 850, 150, 750, 450}})),
 			[]string{"the runs vary too much to be sure"}, nil},
+		"erratic waits are not called equal": {resultsOf(strategy("naive", 0, runs{metrics.WaitMean: {1, 9}}), strategy("other", 1, runs{metrics.WaitMean: {1, 2}})),
+			[]string{"None clearly makes callers wait least: 1.5 s to 5 s"}, nil},
 		"no requests": {resultsOf(strategy("naive", 0, runs{metrics.Requests: steady(0)}), strategy("other", 1, runs{metrics.Requests: steady(0)})),
 			[]string{"No request arrived"}, nil},
 		"none passes": {require(t, resultsOf(naive, lock), "peak_concurrency < 1"),

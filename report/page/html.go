@@ -4,6 +4,7 @@ import (
 	"bytes"
 	_ "embed" // for the template
 	"html/template"
+	"slices"
 	"strings"
 	"sync"
 
@@ -44,11 +45,13 @@ func (p *Page) HTML() ([]byte, error) {
 	for _, sentence := range p.Verdict {
 		verdict = append(verdict, template.HTML(p.markNames(sentence, func(name string) string { return "<b>" + escape(name) + "</b>" }, escape)))
 	}
+	full := *p
+	full.Sections = slices.DeleteFunc(slices.Clone(p.Sections), func(s Section) bool { return s.Digest })
 	var out bytes.Buffer
 	err := htmlTemplate().Execute(&out, struct {
 		*Page
 		Drawings  map[*chart.Chart]*drawing
 		Sentences []template.HTML
-	}{p, drawings, verdict})
+	}{&full, drawings, verdict})
 	return out.Bytes(), err
 }

@@ -43,6 +43,8 @@ const (
 type Section struct {
 	Heading string
 	Place   Place
+	// Digest only repeats a Detail section, so HTML, which has a size to keep to, leaves it out.
+	Digest  bool
 	Text    []string
 	Tables  []Table
 	Figures []Figure
