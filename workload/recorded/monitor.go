@@ -83,13 +83,6 @@ func (c *collector) readMonitor() error {
 	return nil
 }
 
-func cutWord(line []byte) (word, rest []byte) {
-	if end := bytes.IndexByte(line, ' '); end >= 0 {
-		return line[:end], line[end+1:]
-	}
-	return line, nil
-}
-
 // ttl returns the seconds that the arguments give a key, or 0.
 func (c command) ttl(arguments [][]byte) float64 {
 	amount := func(i int, unit float64) float64 {
@@ -119,24 +112,6 @@ func splitQuoted(line []byte, words [][]byte) [][]byte {
 		words, line = append(words, line[1:1+end]), bytes.TrimPrefix(line[2+end:], []byte(" "))
 	}
 	return words
-}
-
-// closingQuote finds the first quote that no backslash escapes, or returns -1.
-func closingQuote(s []byte) int {
-	for from := 0; ; {
-		next := bytes.IndexByte(s[from:], '"')
-		if next < 0 {
-			return -1
-		}
-		end, slashes := from+next, 0
-		for slashes < next && s[end-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return end
-		}
-		from = end + 1
-	}
 }
 
 // unescape undoes Redis's escapes, which Go's are a superset of.
