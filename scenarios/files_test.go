@@ -137,26 +137,39 @@ func TestDerivedDocumentsReadAFileOnce(t *testing.T) {
 	}
 }
 
+func TestAShortTraceStartsColdOrWarns(t *testing.T) {
+	for ttl, want := range map[string]struct {
+		start    scenarios.Start
+		duration time.Duration
+		warning  string
+	}{"2m": {scenarios.Cold, 100 * time.Second, "starts empty"}, "99s": {scenarios.Steady, time.Second, "leaves 1 s"}} {
+		s := buildBesideData(t, strings.Replace(traced, "10s", ttl, 1))
+		if s.Start != want.start || s.Duration.Round(time.Millisecond) != want.duration || !strings.Contains(strings.Join(s.Warnings, ""), want.warning) {
+			t.Errorf("ttl %s: %s start, %v, %q", ttl, s.Start, s.Duration, s.Warnings)
+		}
+	}
+}
+
 func TestFaultsAroundFiles(t *testing.T) {
 	class := func(keys string) string { return "workload: {ttl: 10s, latency: 1s, " + keys + "}" }
 	two := func(first, second string) string {
 		return fmt.Sprintf("workload: [{name: a, ttl: 1s, latency: 1s, trace: {file: trace.csv, %s}}, {name: b, ttl: 1s, latency: 1s, trace: {file: trace.csv, %s}}]", first, second)
 	}
 	for source, want := range map[string]string{
-		traced + "duration: 95s":                         "lower it to 90s or set start: cold",
-		strings.Replace(traced, "10s", "2m", 1):          "set start: cold or start: filled",
-		class("trace: {file: trace.csv}, writes: 1/s"):   "remove writes",
-		class("trace: {file: trace.csv}, keys: 5"):       "remove keys",
-		class("trace: {file: absent.csv}"):               "absent.csv: no such file",
-		class("trace: {file: loads.csv}"):                "key_field: NAME",
-		class("trace: {file: trace.csv, match: /x*}"):    "no key of the trace is left",
-		class("trace: {file: trace.csv, dates: ymd}"):    "workload.trace.dates: unknown value",
-		class("trace: {file: trace.csv, metric: x}"):     `unknown key "metric"`,
-		class("rate: {file: trace.csv}"):                 "replay it with trace",
-		class("rate: {file: rates.csv, labels: {a: b}}"): "labels does not apply",
-		two("scale: 1x", "scale: 2x"):                    "already takes the rest",
-		two("match: /p/*", "from: 1s"):                   "other options",
-		two("match: /p/*", "speed: 2x"):                  "the same speed",
+		traced + "duration: 95s":                                  "lower it to 90s or set start: cold",
+		strings.Replace(traced, "10s", "2m", 1) + "start: steady": "set start: cold or start: filled",
+		class("trace: {file: trace.csv}, writes: 1/s"):            "remove writes",
+		class("trace: {file: trace.csv}, keys: 5"):                "remove keys",
+		class("trace: {file: absent.csv}"):                        "absent.csv: no such file",
+		class("trace: {file: loads.csv}"):                         "key_field: NAME",
+		class("trace: {file: trace.csv, match: /x*}"):             "no key of the trace is left",
+		class("trace: {file: trace.csv, dates: ymd}"):             "workload.trace.dates: unknown value",
+		class("trace: {file: trace.csv, metric: x}"):              `unknown key "metric"`,
+		class("rate: {file: trace.csv}"):                          "replay it with trace",
+		class("rate: {file: rates.csv, labels: {a: b}}"):          "labels does not apply",
+		two("scale: 1x", "scale: 2x"):                             "already takes the rest",
+		two("match: /p/*", "from: 1s"):                            "other options",
+		two("match: /p/*", "speed: 2x"):                           "the same speed",
 	} {
 		_, err := besideData(t, source).Build()
 		if _, usersFault := errors.AsType[*scenarios.Error](err); !usersFault || !strings.Contains(err.Error(), want) {

@@ -25,6 +25,10 @@ type tracedFile struct {
 	split   *trace.Split
 }
 
+func (t tracedFile) span() time.Duration {
+	return trace.Track{Split: t.split, Speed: t.input.speed}.Span()
+}
+
 // readTraces reads each trace and divides its keys among the classes that name it.
 func (b *builder) readTraces() error {
 	for class, draft := range b.classes {
@@ -130,19 +134,36 @@ func delayed(factor *workload.Curve, by time.Duration) *workload.Curve {
 	return workload.NewCurve(steps)
 }
 
-// settleDuration defaults the duration to that of the shortest recording, and checks it against each.
-func (b *builder) settleDuration() error {
-	given, runIn := b.Duration, time.Duration(0)
-	for _, t := range b.traces { // as RunIn will have it, once the other classes have their rates
+// settleRunIn returns what RunIn will, once the other classes have their rates.
+// Unless the user chose the start, it is cold if a steady one would use up a trace.
+func (b *builder) settleRunIn() (runIn time.Duration) {
+	if b.Start != Steady {
+		return 0
+	}
+	span := units.Never
+	for _, t := range b.traces {
+		span = min(span, t.span())
 		for _, class := range t.classes {
-			if b.Start == Steady {
-				runIn = max(runIn, b.Classes[class].TTL)
-			}
+			runIn = max(runIn, b.Classes[class].TTL)
 		}
 	}
-	shortest := units.Never
+	lasts := fmt.Sprintf("The trace lasts %s, and a steady start spends one TTL (%s) of it filling the cache", units.Seconds(span.Seconds()), units.Duration(runIn))
+	switch room := span - runIn; {
+	case room <= 0 && b.root.child("start") == nil:
+		b.warnOnce(lasts + ", so the cache starts empty instead. Set start: cold or start: filled to choose.")
+		b.Start = Cold
+		return 0
+	case room > 0 && room < runIn:
+		b.warnOnce(fmt.Sprintf("%s, which leaves %s to measure: less than one TTL. Give a longer trace, or set start: cold.", lasts, units.Seconds(room.Seconds())))
+	}
+	return runIn
+}
+
+// settleDuration defaults the duration to that of the shortest recording, and checks it against each.
+func (b *builder) settleDuration() error {
+	given, runIn, shortest := b.Duration, b.settleRunIn(), units.Never
 	for _, t := range b.traces {
-		span := trace.Track{Split: t.split, Speed: t.input.speed}.Span()
+		span := t.span()
 		lasts := fmt.Sprintf("the trace lasts %s", units.Seconds(span.Seconds()))
 		if runIn > 0 {
 			lasts += fmt.Sprintf(", and a steady start spends one TTL (%s) of it filling the cache", units.Duration(runIn))

@@ -117,6 +117,8 @@ type fitting struct {
 	survey  *survey
 	latency *recorded.Latency
 	classes []class
+	// series is the part of the data's series that the scenario has, or nil.
+	series *recorded.Series
 }
 
 // Fit reads the files and writes a scenario. A fault of the user's is a
@@ -208,6 +210,7 @@ func (f *fitting) observeSeries() {
 	}
 	curve := s.Curve()
 	o.MeanRate, o.PeakRate = units.Round(curve.Total(0, s.Span)/s.Span.Seconds(), 6), curve.Peak(s.Span)
+	f.series = busiestStretch(s, f.lifetime())
 }
 
 func (f *fitting) observeLatency() {

@@ -210,3 +210,15 @@ func FuzzFit(f *testing.F) {
 		}
 	})
 }
+
+func TestALongBusySeriesIsCutToItsPeak(t *testing.T) {
+	data := "time,rps\n"
+	for hour := range 7 * 24 {
+		data += fmt.Sprintf("%d,%d\n", 1_700_000_000+3600*hour, max(5000, 10_000-1000*max(hour-100, 100-hour)))
+	}
+	result := fitted(t, data, nil)
+	s := build(t, result.Scenario, "")
+	near(t, "observed duration", *result.Observed.Duration, 7*24*3600, 0)
+	near(t, "peak", s.Classes[0].Rate.Peak(s.Duration), 10_000, 0)
+	near(t, "hours", s.Duration.Hours(), 2, 0)
+}

@@ -1,16 +1,41 @@
 package fit
 
 import (
+	"cmp"
 	"container/heap"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/workload"
+	"github.com/stampede/stampede/workload/recorded"
 )
 
 // mostStages, over all classes, keeps a fitted scenario short.
 const mostStages = 24
+
+// lifetimes is how many TTLs a run needs to show its expiries.
+const lifetimes = 10
+
+// busiestStretch cuts a series with too many requests to simulate quickly to the hours around its peak.
+func busiestStretch(s *recorded.Series, ttl time.Duration) *recorded.Series {
+	const mostRequests = 200e6
+	peak := slices.MaxFunc(s.Steps, func(a, b workload.Step) int { return cmp.Compare(a.Value, b.Value) })
+	length := max(units.Clamp(mostRequests/2/peak.Value*1e9).Truncate(time.Hour), time.Hour, units.Clamp(lifetimes*float64(ttl)), 2*s.Period)
+	curve := s.Curve()
+	if curve.Total(0, s.Span) <= mostRequests || length >= s.Span {
+		return s
+	}
+	from := min(max(peak.At-(length/2).Truncate(s.Period), 0), s.Span-length)
+	cut := &recorded.Series{Steps: []workload.Step{{Value: curve.At(from)}}, Period: s.Period, Span: length}
+	for _, step := range s.Steps {
+		if step.At -= from; step.At > 0 && step.At < length {
+			cut.Steps = append(cut.Steps, step)
+		}
+	}
+	return cut
+}
 
 // stretch is a number of requests in a span of time.
 type stretch struct {

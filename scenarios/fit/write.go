@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -76,19 +77,14 @@ func writeEntries(out *strings.Builder, firstIndent, indent string, entries []en
 
 // durationEntry is the data's length, unless steady traffic is too short to show an expiry.
 func (f *fitting) durationEntry(classes [][]entry) entry {
-	const lifetimes = 10
-	var span, ttl time.Duration
-	steady := true
-	if f.data.Series != nil {
-		span = f.data.Series.Span
+	var span time.Duration
+	if f.series != nil {
+		span = f.series.Span
 	} else if f.survey != nil {
 		span = f.survey.Span
 	}
-	for _, e := range slices.Concat(classes...) {
-		if steady = steady && (e.key != "rate" || e.items == nil); e.key == "ttl" {
-			ttl, _ = units.ParseDuration(e.value) // 0 for one that only YAML can read
-		}
-	}
+	ttl := f.lifetime()
+	steady := !slices.ContainsFunc(slices.Concat(classes...), func(e entry) bool { return e.key == "rate" && e.items != nil })
 	if steady && span <= max(ttl, 1) {
 		f.Assumed = append(f.Assumed, "duration")
 		return entry{key: "duration", value: units.Duration(units.Clamp(lifetimes * float64(max(ttl, time.Second)))), remark: "assumed: ten TTLs"}
@@ -97,26 +93,21 @@ func (f *fitting) durationEntry(classes [][]entry) entry {
 	if span >= 100*time.Second {
 		span, figures = span.Round(time.Second), 10
 	}
-	return entry{key: "duration", value: durationText(span.Seconds(), figures), remark: "measured"}
+	e := entry{key: "duration", value: durationText(span.Seconds(), figures), remark: "measured"}
+	if whole := f.data.Series; f.series != whole {
+		e.remark += ": only the time around the peak, as all " + units.Seconds(whole.Span.Seconds()) + " would be slow to simulate; rate: {file: …} has it all"
+	}
+	return e
 }
 
 func (f *fitting) classEntries(i int) []entry {
 	c := f.classes[i]
-	var keys, zipf, ttl entry
+	var keys, zipf entry
 	if f.survey != nil {
 		keys = entry{value: strconv.Itoa(c.Keys), remark: "measured"}
 		zipf = entry{value: fmt.Sprintf("%.2f", c.Exponent), remark: "measured: the hottest key has " + units.Percent(f.hottestShare(i)) + " of these requests"}
 		if c.Keys > c.seen {
 			keys.remark = "measured: " + units.Grouped(float64(c.seen)) + " seen, the rest inferred from how often new ones came"
-		}
-	}
-	if f.Observed.TTL > 0 {
-		ttl = entry{value: durationText(f.Observed.TTL, 5), remark: "measured: how long entries lived"}
-		if set := f.survey.times.Lifetimes(); set != nil {
-			ttl.remark = "measured: the median of " + recorded.Counted(int64(set.Count()), "TTL")
-			if low, high := set.Quantile(0.05), set.Quantile(0.95); high > low*1.01 {
-				ttl.remark += fmt.Sprintf(", most from %s to %s", units.Seconds(low), units.Seconds(high))
-			}
 		}
 	}
 	entries := []entry{f.pick("rate", f.rateEntry(i), "100/s"), f.pick("keys", keys, "1")}
@@ -126,11 +117,32 @@ func (f *fitting) classEntries(i int) []entry {
 		}
 		entries = append(entries, f.pick("zipf", zipf, "1.0"))
 	}
-	entries = append(entries, f.pick("ttl", ttl, "60s"), f.pick("latency", f.latencyEntry(), "200ms"))
+	entries = append(entries, f.pick("ttl", f.ttlEntry(), assumedTTL), f.pick("latency", f.latencyEntry(), "200ms"))
 	if f.survey != nil && f.traceRate(f.survey.writes[i]) > 0 {
 		entries = append(entries, entry{key: "writes", value: rateText(f.traceRate(f.survey.writes[i])), remark: "measured: " + recorded.Counted(f.survey.writes[i], "write")})
 	}
 	return entries
+}
+
+const assumedTTL = "60s"
+
+func (f *fitting) ttlEntry() (ttl entry) {
+	if f.Observed.TTL > 0 {
+		ttl = entry{value: durationText(f.Observed.TTL, 5), remark: "measured: how long entries lived"}
+		if set := f.survey.times.Lifetimes(); set != nil {
+			ttl.remark = "measured: the median of " + recorded.Counted(int64(set.Count()), "TTL")
+			if low, high := set.Quantile(0.05), set.Quantile(0.95); high > low*1.01 {
+				ttl.remark += fmt.Sprintf(", most from %s to %s", units.Seconds(low), units.Seconds(high))
+			}
+		}
+	}
+	return ttl
+}
+
+// lifetime is the scenario's TTL, or 0 for one that only YAML can read.
+func (f *fitting) lifetime() time.Duration {
+	ttl, _ := units.ParseDuration(cmp.Or(strings.TrimSpace(f.Given["ttl"]), f.ttlEntry().value, assumedTTL))
+	return ttl
 }
 
 func (f *fitting) hottestShare(class int) float64 {
@@ -147,7 +159,7 @@ func (f *fitting) rateEntry(class int) entry {
 	var steps []workload.Step
 	var span time.Duration
 	whole := "rate: {file: …}"
-	switch series := f.data.Series; {
+	switch series := f.series; {
 	case series != nil:
 		steps, span, scale = series.Steps, series.Span, f.classes[class].share
 	case f.survey != nil && f.survey.Span > 1:

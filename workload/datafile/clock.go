@@ -85,6 +85,11 @@ func (c *Clock) Learn(cells [][]byte) {
 
 // Parse reads a number of time units, a date with its time, or a duration such as "90s".
 func (c *Clock) Parse(cell []byte) (time.Duration, error) {
+	if c.Unit == 0 {
+		if at, ok := c.parseCompact(cell); ok {
+			return at, nil
+		}
+	}
 	if whole, nanos, ok := fixedPoint(cell, '.'); ok {
 		return c.count(whole, nanos)
 	}

@@ -36,6 +36,20 @@ func (c *Clock) parseDate(cell []byte) (time.Duration, error) {
 	return day + sinceMidnight, err
 }
 
+// parseCompact reads a date and time without separators, which would pass for milliseconds.
+func (c *Clock) parseCompact(cell []byte) (time.Duration, bool) {
+	if len(cell) < len("200601021504") || string(cell[:2]) != "20" || cell[4]-'0' > 9 {
+		return 0, false
+	}
+	for _, layout := range []string{"20060102150405", "20060102T150405Z0700", "20060102T150405", "200601021504"} {
+		if t, err := time.Parse(layout, string(cell)); err == nil {
+			c.Local, c.Coarse = !strings.Contains(layout, "Z"), !strings.Contains(layout, "05")
+			return time.Duration(t.UnixNano()), true
+		}
+	}
+	return 0, false
+}
+
 func parseYearLast(cell []byte) (time.Duration, error) {
 	for _, layout := range []string{time.ANSIC, time.UnixDate, time.RubyDate} {
 		if t, err := time.Parse(layout, string(cell)); err == nil && plausible(t) {
@@ -68,11 +82,15 @@ func (c *Clock) timeOfDay(s []byte) (time.Duration, bool) {
 		}
 		s = bytes.TrimSpace(s[2:])
 	}
-	c.Local = len(s) == 0
 	offset, ok := zoneOffset(s)
+	// A zone that is only named is as good as none.
+	named := !ok && zoneName.Match(s)
+	c.Local, ok = len(s) == 0 || named, ok || named
 	return time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(nanos) - offset,
 		ok && minute >= 0 && minute < 60 && second >= 0 && second <= 60
 }
+
+var zoneName = regexp.MustCompile(`^[A-Z]{2,3}T$|^MSK$`)
 
 // zoneHours has the abbreviations that come in pairs, whose change matters within a file.
 var zoneHours = map[string]time.Duration{

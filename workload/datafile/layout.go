@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -9,14 +10,14 @@ import (
 // FindTable works out a file's separator and header from its head. A header is
 // easier to tell from a title if isName knows some of the names to expect.
 func FindTable(f *File, isName func(string) bool) *Table {
-	t, lines := &Table{}, f.Head
+	t, lines := &Table{}, joinQuotedBreaks(f.Head)
 	if declared, ok := bytes.CutPrefix(bytes.ToLower(bytes.Trim(lines[0].Text, `"`)), []byte("sep=")); ok && len(declared) > 0 && len(lines) > 1 {
 		t.Separator, lines = declared[0], lines[1:]
 	} else {
-		t.Separator = findSeparator(lines)
+		t.Separator = findSeparator(lines, isName)
 	}
 	var rows [][][]byte
-	var kept []Line
+	var kept []record
 	for _, line := range lines {
 		// W3C logs name their columns in a comment.
 		text := bytes.TrimPrefix(line.Text, []byte("#Fields: "))
@@ -40,7 +41,7 @@ func FindTable(f *File, isName func(string) bool) *Table {
 		}
 		t.Width = max(t.Width, len(t.Header))
 		t.Header = append(t.Header, make([]string, t.Width-len(t.Header))...)
-		t.FirstLine = kept[header].Number + 1
+		t.FirstLine = kept[header].last + 1
 	} else if first < len(rows) {
 		t.FirstLine = kept[first].Number
 	}
@@ -48,9 +49,32 @@ func FindTable(f *File, isName func(string) bool) *Table {
 	return t
 }
 
+// record is a line, joined with those up to last if a quoted cell runs across them.
+type record struct {
+	Line
+	last int
+}
+
+var openingQuote = regexp.MustCompile(`(^|[,;|\t]) *"([^"]|"")*$`)
+
+func joinQuotedBreaks(lines []Line) (records []record) {
+	isOpen := func(line Line) bool { return bytes.Count(line.Text, []byte(`"`))%2 == 1 }
+	for len(lines) > 0 {
+		r, more := record{lines[0], lines[0].Number}, 0
+		if isOpen(r.Line) && openingQuote.Match(r.Text) {
+			more = 1 + slices.IndexFunc(lines[1:min(len(lines), mostLinesInRow)], isOpen)
+		}
+		for _, line := range lines[1 : 1+more] {
+			r.Text, r.last = slices.Concat(r.Text, []byte(" "), line.Text), line.Number
+		}
+		records, lines = append(records, r), lines[1+more:]
+	}
+	return records
+}
+
 // findSeparator picks what cuts most lines into equally many cells. Commas and
-// spaces come last, because they also occur inside cells.
-func findSeparator(lines []Line) byte {
+// spaces come last, because they also occur inside cells, unless theirs make more sense.
+func findSeparator(lines []record, isName func(string) bool) byte {
 	lines = lines[:min(len(lines), 200)]
 	numbers, commas := 0, 0
 	for _, line := range lines {
@@ -62,7 +86,7 @@ func findSeparator(lines []Line) byte {
 	if headed := !IsNumber(lines[0].Text); numbers*2 > len(lines) && (commas == 0 || headed && commas <= numbers) {
 		return 0
 	}
-	best, most := byte(0), len(lines)/3
+	best, most, bestSense := byte(0), len(lines)/3, 0
 	for _, separator := range []byte("\t;|, ") {
 		var rows [][][]byte
 		for _, line := range lines {
@@ -70,12 +94,34 @@ func findSeparator(lines []Line) byte {
 				rows = append(rows, cells)
 			}
 		}
-		if _, alike := usualWidth(rows); alike > most && (best == 0 || separator != ' ' && alike*2 > most*3) {
-			best, most = separator, alike
+		_, alike := usualWidth(rows)
+		sense := senseOf(rows, isName)
+		if best == 0 && alike > most || best != 0 && separator != ' ' && (alike*2 > most*3 || alike*3 > most*2 && sense > bestSense) {
+			best, most, bestSense = separator, alike, sense
 		}
 	}
 	return best
 }
+
+// senseOf is 2 for rows with a header, 1 for rows that start with a time or a number, or else 0.
+func senseOf(rows [][][]byte, isName func(string) bool) int {
+	width, _ := usualWidth(rows)
+	valued := 0
+	for i, row := range rows {
+		if i < longestTitle && len(row) == width && count(row, func(cell []byte) bool { return isName(string(cell)) }) > 1 {
+			return 2
+		} else if IsValue(row[0]) {
+			valued++
+		}
+	}
+	return min(2*valued/(len(rows)+1), 1)
+}
+
+// longestTitle bounds the rows above a header.
+const longestTitle = 30
+
+// IsValue reports whether a cell is a number or a time.
+func IsValue(cell []byte) bool { return IsNumber(cell) || IsTime(cell) }
 
 func usualWidth(rows [][][]byte) (width, most int) {
 	counts := map[int]int{}
@@ -89,14 +135,12 @@ func usualWidth(rows [][][]byte) (width, most int) {
 
 // findHeader returns the header's row, or -1, and the first row of data.
 func findHeader(rows [][][]byte, width int, isName func(string) bool) (header, first int) {
-	const longestTitle = 30
-	isValue := func(cell []byte) bool { return IsNumber(cell) || IsTime(cell) }
 	isKnown := func(cell []byte) bool { return isName(string(cell)) }
 	top := rows[:min(len(rows), longestTitle)]
 	header, most := -1, 0
 	for i, row := range top {
 		names := count(row, isKnown)
-		if names > most && 2*filled(row) > min(width, 3) && (names > 1 || !slices.ContainsFunc(row, isValue)) {
+		if names > most && 2*filled(row) > min(width, 3) && (names > 1 || !slices.ContainsFunc(row, IsValue)) {
 			header, most = i, names
 		}
 	}
@@ -107,15 +151,15 @@ func findHeader(rows [][][]byte, width int, isName func(string) bool) (header, f
 	starts := map[int]int{}
 	usual := 0
 	for _, row := range rows[:min(len(rows), 4*longestTitle)] {
-		if column := slices.IndexFunc(row, isValue); column >= 0 {
+		if column := slices.IndexFunc(row, IsValue); column >= 0 {
 			if starts[column]++; starts[column] > starts[usual] {
 				usual = column
 			}
 		}
 	}
-	first = slices.IndexFunc(top, func(row [][]byte) bool { return len(row) >= max(width, usual+1) && isValue(row[usual]) })
+	first = slices.IndexFunc(top, func(row [][]byte) bool { return len(row) >= max(width, usual+1) && IsValue(row[usual]) })
 	if first > 0 && 2*filled(rows[first-1]) > width {
-		if above := rows[first-1]; count(above, isKnown) > 0 || count(above, isValue) == 0 {
+		if above := rows[first-1]; count(above, isKnown) > 0 || count(above, IsValue) == 0 {
 			return first - 1, first
 		}
 		first-- // a row of data with a fault

@@ -157,9 +157,16 @@ func IsNumber(cell []byte) bool {
 	return err == nil
 }
 
-// DecimalOf finds the mark that cells use. It is unsure when it finds only
-// commas such as that of "12,990", which may be either.
-func DecimalOf(cells [][]byte) (mark Decimal, sure bool) {
+// DecimalOf finds the mark that cells use, in a table with a separator. It is
+// unsure when it finds only marks such as that of "12,990", which may be either.
+func DecimalOf(cells [][]byte, separator byte) (mark Decimal, sure bool) {
+	doubtful := ","
+	switch separator {
+	case ',': // beside which decimal commas are all but unknown
+		doubtful = ""
+	case ';': // which spreadsheets write where points group thousands
+		doubtful = ",."
+	}
 	lead, doubt := 0, false
 	for _, cell := range cells {
 		_, _, asPoint := Point.Parse(cell)
@@ -170,7 +177,7 @@ func DecimalOf(cells [][]byte) (mark Decimal, sure bool) {
 		case asPoint != nil && asComma == nil:
 			lead--
 		case asPoint == nil:
-			doubt = doubt || bytes.IndexByte(cell, ',') >= 0
+			doubt = doubt || bytes.ContainsAny(cell, doubtful)
 		}
 	}
 	if lead < 0 {

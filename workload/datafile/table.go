@@ -8,6 +8,9 @@ import (
 // ErrOpenQuote is a row that ends inside a quoted cell.
 var ErrOpenQuote = errors.New("a quote is not closed")
 
+// mostLinesInRow bounds the lines that the quoted cells of one row run across.
+const mostLinesInRow = 20
+
 // Table is the layout of delimited text.
 type Table struct {
 	// Separator is 0 for a single column. A space stands for any run of them.
@@ -75,14 +78,14 @@ func (t *Table) trimmed(cells [][]byte) [][]byte {
 // splitAcrossLines takes a quoted cell with line breaks in it, if it is closed
 // soon and leaves a row of the usual width. A stray quote spoils only its own line.
 func (t *Table) splitAcrossLines(f *File, line []byte) ([][]byte, error) {
-	const mostLines, mostBytes = 20, 4096
+	const mostBytes = 4096
 	row := bytes.Clone(line)
 	ahead, _ := f.text.Peek(mostBytes) // an error here recurs in Next
 	taken := 0
-	for n, more := range bytes.SplitAfterN(ahead, []byte{f.newline}, mostLines) {
+	for n, more := range bytes.SplitAfterN(ahead, []byte{f.newline}, mostLinesInRow) {
 		row, taken = append(append(row, ' '), trim(more)...), taken+len(more)
 		cells, err := t.Split(row)
-		if err == nil && len(t.trimmed(cells)) == t.Width && n < mostLines-1 {
+		if err == nil && len(t.trimmed(cells)) == t.Width && n < mostLinesInRow-1 {
 			_, err = f.text.Discard(taken)
 			f.Line += n + 1
 			return cells, err

@@ -13,18 +13,20 @@ import (
 
 func TestTablesAsPeopleSaveThem(t *testing.T) {
 	for name, content := range map[string]string{
-		"clean":              "time,key\n1,a b\n2,c\n",
-		"semicolons":         "time;key\n1;a b\n2;c\n",
-		"tabs":               "time\tkey\n1\ta b\n2\tc\n",
-		"aligned":            "time   key\n1      \"a b\"\n2      c\n",
-		"declared":           "sep=|\ntime|key\n1|a b\n2|c\n",
-		"quoted and padded":  "\"time\" , \"key\"\n 1 , \"a b\"\n2,c \n",
-		"title":              "Requests, by key\nExported,2024-01-01\n,\ntime,key\n1,a b\n2,c\n",
-		"trailing separator": "time,key,\n1,a b,\n2,c,\n",
-		"empty rows":         "time,key\n,\n1,a b\n,\n2,c\n,\n",
-		"joined files":       "time,key\n1,a b\n\ufefftime,key\n2,c\n",
-		"comments":           "# from the gateway\n# time,key\n1,a b\n# restarted\n2,c\n",
-		"line break":         "time,key\n1,\"a\nb\"\n2,c\n",
+		"clean":               "time,key\n1,a b\n2,c\n",
+		"semicolons":          "time;key\n1;a b\n2;c\n",
+		"tabs":                "time\tkey\n1\ta b\n2\tc\n",
+		"aligned":             "time   key\n1      \"a b\"\n2      c\n",
+		"declared":            "sep=|\ntime|key\n1|a b\n2|c\n",
+		"quoted and padded":   "\"time\" , \"key\"\n 1 , \"a b\"\n2,c \n",
+		"title":               "Requests, by key\nExported,2024-01-01\n,\ntime,key\n1,a b\n2,c\n",
+		"trailing separator":  "time,key,\n1,a b,\n2,c,\n",
+		"empty rows":          "time,key\n,\n1,a b\n,\n2,c\n,\n",
+		"joined files":        "time,key\n1,a b\n\ufefftime,key\n2,c\n",
+		"comments":            "# from the gateway\n# time,key\n1,a b\n# restarted\n2,c\n",
+		"break in the header": "time,\"key\n\"\n1,a b\n2,c\n",
+		"breaks in every row": "time,key\n1,\"a\nb\"\n2,\"c\n\"\n",
+		"line break":          "time,key\n1,\"a\nb\"\n2,c\n",
 	} {
 		f, err := open(t, content)
 		if err != nil {
@@ -39,6 +41,23 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		}
 		if want := `["time" "key"]["1" "a b"]<nil>["2" "c"]<nil>`; got != want {
 			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestSeparatorsInsideCellsDoNotDecide(t *testing.T) {
+	for _, content := range []string{
+		"time,key\n" + strings.Repeat("1,a|2|b\n", 5),
+		strings.Repeat("1.5,a;2\n", 5),
+		"time,key\n1,\"a;\nb; c\"\n",
+	} {
+		f, err := open(t, content)
+		if err != nil {
+			t.Fatal(err)
+		}
+		table := FindTable(f, func(name string) bool { return name == "time" || name == "key" })
+		if table.Separator != ',' || table.Width != 2 || len(table.Sample) == 0 {
+			t.Errorf("%q: got %+v", content, table)
 		}
 	}
 }

@@ -15,6 +15,12 @@ var commonPattern = &logPattern{variables: []logVariable{
 	{name: "request", until: []byte(`" `)}, {name: "status", until: []byte(" ")}, {name: "rest"},
 }}
 
+// vhostPattern is Apache's vhost_combined, which begins with the site and its port.
+var (
+	vhostPattern = &logPattern{variables: append([]logVariable{{name: "host", until: []byte(" ")}}, commonPattern.variables...)}
+	vhostLine    = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*(:\d+)? [\da-fA-F.:]{3,} \S+ \S+ \[`)
+)
+
 // logLayout is an access log in the user's format or, failing that, in the
 // common one followed by any name=value pairs and a bare cache status.
 type logLayout struct {
@@ -37,7 +43,9 @@ var (
 func newLogLayout(in *input) *logLayout {
 	l := &logLayout{pattern: in.logFormat, head: in.Head}
 	if l.pattern == nil {
-		l.pattern = commonPattern
+		if l.pattern = commonPattern; vhostLine.Match(in.Head[len(in.Head)/2].Text) {
+			l.pattern = vhostPattern
+		}
 	}
 	for _, v := range l.pattern.variables {
 		l.fields = append(l.fields, v.name)

@@ -26,6 +26,9 @@ func (d *decoder) assignRoles() (err error) {
 	if !d.has(timeRole) && d.table != nil {
 		d.field[timeRole] = d.timeColumn()
 	}
+	if !d.has(keyRole) && d.table != nil {
+		d.field[keyRole] = d.keyColumn()
+	}
 	if !d.has(hostRole) && d.fields[hostRole] == "" && d.report.Kind == AccessLog {
 		d.field[hostRole] = slices.Index(names, "host") // elsewhere that may be the machine that logged
 	}
@@ -36,17 +39,45 @@ func (d *decoder) assignRoles() (err error) {
 	if !d.has(timeRole) {
 		return d.Faultf(0, "no field looks like a request's time; name it with %s: %s", d.Option("time_field", "NAME"), listFields(names))
 	}
+	if i := slices.Index(names, "metric_name"); i >= 0 && len(slices.CompactFunc(slices.Clone(d.layout.sample(i)), bytes.Equal)) > 1 {
+		return d.Faultf(0, "has a row for each metric of a request, as k6 writes; keep the header and the rows of one metric, such as http_reqs")
+	}
 	d.dropWrongGuesses()
 	return nil
 }
 
+// findOutcomes looks for a column of HIT and MISS under any name.
+func (d *decoder) findOutcomes() {
+	isOutcome := func(cell []byte) bool {
+		return bytes.EqualFold(cell, []byte("hit")) || bytes.EqualFold(cell, []byte("miss"))
+	}
+	for i, name := range d.table.Header {
+		if i != d.field[keyRole] && name != "-" && mostly(d.table.Column(i), isOutcome) {
+			d.field[cacheRole] = i
+			return
+		}
+	}
+}
+
+// pathNames are the key's usual names, folded, that may lack a URL's query.
+var pathNames = []string{"uri", "path", "csuristem", "urlpath", "requestpath"}
+
 // dropWrongGuesses frees the fields whose names suit a role and whose values do not.
 func (d *decoder) dropWrongGuesses() {
-	isVerb := func(cell []byte) bool { return verbOf(string(cell)) != unknownVerb }
+	// A field beside a key that may have its query already, or that is no URL, is something else.
+	isPath := func(cell []byte) bool { return bytes.HasPrefix(cell, []byte("/")) }
+	if !slices.Contains(pathNames, fold(leafOf(d.name(keyRole)))) || !mostly(d.sample(keyRole), isPath) || d.dropQuery {
+		d.field[queryRole] = -1
+	}
+	if d.fields[countRole] == "" && (d.table == nil || d.field[countRole] == d.field[keyRole] || !mostly(d.sample(countRole), datafile.IsNumber)) {
+		d.field[countRole] = -1
+	}
+	if d.table != nil && !d.has(cacheRole) && d.fields[cacheRole] == "" {
+		d.findOutcomes()
+	}
 	if name := fold(d.name(opRole)); d.fields[opRole] == "" && (strings.HasSuffix(name, "type") || strings.HasSuffix(name, "action")) && !mostly(d.sample(opRole), isVerb) {
 		d.field[opRole] = -1
 	}
-	isTimeOfDay := func(cell []byte) bool { return bytes.IndexByte(cell[:min(len(cell), 3)], ':') > 0 }
 	if !mostly(d.sample(timeRole), isTimeOfDay) {
 		d.field[dateRole] = -1
 	}
@@ -72,7 +103,7 @@ func (d *decoder) learnForms() (err error) {
 	})
 	caddy := d.name(timeRole) == "ts" && d.name(keyRole) == "request.uri"
 	nginx := isNginxTime(d.name(tookRole)) || isNginxTime(d.name(loadRole))
-	d.endStamped = d.stamp == atEnd || d.stamp == "" && (caddy || nginx)
+	d.endStamped = d.stamp == atEnd || d.stamp == "" && (caddy || nginx) && !strings.Contains(fold(d.name(timeRole)), "start")
 	if d.use == ForReplay {
 		d.field[cacheRole] = -1
 		if d.has(tookRole) || !d.endStamped {
@@ -102,7 +133,7 @@ func (d *decoder) learnForms() (err error) {
 }
 
 func isNginxTime(name string) bool {
-	return slices.Contains([]string{"requesttime", "rt", "upstreamresponsetime", "urt"}, fold(name[strings.LastIndexByte(name, '.')+1:]))
+	return slices.Contains([]string{"requesttime", "rt", "upstreamresponsetime", "urt"}, fold(leafOf(name)))
 }
 
 func (d *decoder) learnNumbers(r role, caddy bool) (err error) {
@@ -141,8 +172,14 @@ func (d *decoder) describe() {
 	for r := range roleCount {
 		if d.has(r) {
 			d.wanted = append(d.wanted, d.field[r])
-			if label := strings.TrimSuffix(roles[r].setting, "_field"); d.name(r) != "" && (label != "" || r == tookRole && !d.has(loadRole)) {
-				used = append(used, strings.TrimSpace(label+" "+text.Quote(d.name(r))))
+			label := strings.TrimSuffix(roles[r].setting, "_field")
+			if r == queryRole {
+				label = "query"
+			} else if r == tookRole && !d.has(loadRole) {
+				label = "latency"
+			}
+			if label != "" && d.name(r) != "" {
+				used = append(used, label+" "+text.Quote(d.name(r)))
 			}
 		}
 	}

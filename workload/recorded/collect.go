@@ -37,12 +37,17 @@ type opening struct {
 type collector struct {
 	*input
 	sets    setMeaning
+	sawSet  bool
 	opening opening
 
 	previous time.Duration
 	// resolution divides every stamp so far; repeats counts those equal to the one before.
 	resolution time.Duration
 	repeats    int64
+	// period divides the distance between any two stamps that are whole seconds.
+	period time.Duration
+	// counted adds up the rows' counts, if they have any.
+	counted int64
 	// setBack is the hour that local times lose in autumn; jumbled, that such a jump would prove nothing.
 	setBack time.Duration
 	jumbled bool
@@ -64,20 +69,31 @@ func (in *input) readRequests() error {
 	if c.opening.at < in.first.at {
 		in.first = c.opening
 	}
-	// Below a second, round times are taken at their word unless most requests share theirs.
-	const manyRepeats = 1000
-	spread := c.resolution
-	if in.spread != nil {
-		spread = *in.spread
-	} else if spread < time.Second && (c.repeats < manyRepeats || 2*c.repeats < in.report.Used) {
-		spread = 0
-	}
+	spread := c.coarseness()
 	if spread > 0 {
 		in.notef("spread each request at random over the %s after its time", units.Seconds(spread.Seconds()))
 	}
 	in.Spread = max(in.Spread, spread)
 	in.builder.EndFile(spread)
 	return nil
+}
+
+// coarseness is how long after its stamp a request may have come. Round times
+// other than seconds are taken at their word unless most requests share theirs.
+func (c *collector) coarseness() time.Duration {
+	const manyRepeats, fewestPeriods = 1000, 3
+	shared := c.repeats >= manyRepeats && 2*c.repeats >= c.report.Used || c.counted >= 2*c.report.Used
+	// Other times that are far apart may be real bursts.
+	rounded := c.counted > 0 || shared && c.period == time.Minute && c.previous%time.Minute == 0 && c.previous > earliestDate
+	switch {
+	case c.spread != nil:
+		return *c.spread
+	case c.resolution < time.Second && !shared:
+		return 0
+	case c.resolution >= time.Second && rounded && c.period <= units.Day && c.report.Used-c.repeats >= fewestPeriods:
+		return max(c.resolution, c.period)
+	}
+	return c.resolution
 }
 
 // noteLine counts a line that has data, by its time as written and its request's start.
@@ -92,6 +108,11 @@ func (c *collector) noteLine(at, start time.Duration) {
 	}
 	if at < c.previous {
 		c.report.OutOfOrder++
+	}
+	if c.resolution >= time.Second && c.period != time.Second && c.report.Used > 1 {
+		for rest := (at - c.previous).Abs(); rest > 0; {
+			c.period, rest = rest, c.period%rest
+		}
 	}
 	for c.previous = at; c.resolution > 0 && at%c.resolution != 0; {
 		if c.resolution /= 10; c.resolution < time.Millisecond {
@@ -134,6 +155,10 @@ func (c *collector) collect(o *operation) error {
 	event := trace.NewEvent(o.at, key, o.outcome, o.latency)
 	if o.verb != get {
 		event = trace.NewEvent(o.at, key, trace.Write, 0)
+	}
+	if o.verb == set && c.sets == "" && !c.sawSet {
+		c.sawSet = true
+		c.notef("took each set as a write; if some only refill the cache after a miss, give %s", c.Option("sets", string(setsInfer)))
 	}
 	if o.verb == set && c.sets == setsRefill {
 		event = trace.NewEvent(o.at, key, trace.Refill, 0)

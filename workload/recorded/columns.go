@@ -64,6 +64,20 @@ func (in *input) timeColumn() int {
 	return -1
 }
 
+func isTimeOfDay(cell []byte) bool { return bytes.IndexByte(cell[:min(len(cell), 3)], ':') > 0 }
+
+var idName = regexp.MustCompile(`(^|[^A-Za-z])(?i:id|sku)$|[a-z]I[dD]$`)
+
+// keyColumn returns the position of the keys, or -1. An identifier is the key
+// only beside nothing but times: among more columns it may be a user's or a request's.
+func (in *input) keyColumn() int {
+	names := in.table.Header
+	if i := guessField(keyRole, names); i >= 0 || len(names) != 2 {
+		return i
+	}
+	return slices.IndexFunc(names, idName.MatchString)
+}
+
 // numberColumns returns the columns of numbers, other than the times.
 func (in *input) numberColumns() (columns []int) {
 	times := in.timeColumn()

@@ -3,6 +3,7 @@ package recorded
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/stampede/stampede/internal/units"
@@ -39,10 +40,13 @@ type decoder struct {
 	// loadMarksMiss says that only some requests have a backend time: the misses.
 	loadMarksMiss bool
 	servedStale   bool
+	// unknownOp is the fault of a line with an operation that has no verb.
+	unknownOp string
 
 	verbs    memo[verb]
 	outcomes memo[trace.Op]
-	joined   []byte
+	// url and joined hold a key and a time that come from two fields each.
+	url, joined []byte
 }
 
 // numberForm is how a field writes seconds. A scale of 0 is not known.
@@ -53,6 +57,7 @@ type numberForm struct {
 
 func (c *collector) readFields() (err error) {
 	d := &decoder{collector: c, verbs: memo[verb]{meaning: verbOf}, outcomes: memo[trace.Op]{meaning: outcomeOf}}
+	d.unknownOp = "its operation is not a known one such as get, set or delete (" + c.Option("op_field", "none") + " takes every line as a read)"
 	switch c.report.Kind {
 	case AccessLog:
 		d.layout = newLogLayout(c.input)
@@ -116,7 +121,7 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 	}
 	if d.has(opRole) && len(o.key) > 0 && o.verb != other {
 		if o.verb = d.verbs.of(cell(opRole)); o.verb == unknownVerb {
-			return d.bad(line, "its operation is not a known one such as get, set or delete")
+			return d.bad(line, d.unknownOp)
 		}
 	}
 	// A write that the server refused changed nothing.
@@ -126,6 +131,8 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 	}
 	if d.dropQuery {
 		o.key, _, _ = bytes.Cut(o.key, []byte("?"))
+	} else if d.has(queryRole) {
+		o.key = d.withQuery(o.key, cell(queryRole))
 	}
 	stamp := cell(timeRole)
 	if d.has(dateRole) {
@@ -144,8 +151,32 @@ func (d *decoder) decode(line []byte, cells [][]byte) error {
 			return d.bad(line, "its latency or TTL is not a length of time")
 		}
 	}
-	d.noteLine(at, o.at)
-	return d.collect(&o)
+	times := 1
+	if d.has(countRole) {
+		if times, err = strconv.Atoi(string(cell(countRole))); err != nil || times < 0 {
+			return d.bad(line, "its count is not a whole number")
+		} else if d.counted += int64(min(times, MaxCounted+1)); d.counted > MaxCounted {
+			return d.Faultf(d.Line, "its counts add up to more than the limit of %s requests; cut the file, or give %s",
+				units.Grouped(MaxCounted), d.Option("count_field", "none"))
+		}
+	}
+	for d.noteLine(at, o.at); times > 0 && err == nil; times-- {
+		if err = d.collect(&o); times%(1<<16) == 0 && err == nil {
+			err = d.ctx.Err()
+		}
+	}
+	return err
+}
+
+// MaxCounted bounds the requests that a file's counts stand for.
+const MaxCounted = 200_000_000
+
+func (d *decoder) withQuery(path, query []byte) []byte {
+	if query = bytes.TrimPrefix(query, []byte("?")); len(query) == 0 || string(query) == "-" || bytes.IndexByte(path, '?') >= 0 {
+		return path
+	}
+	d.url = append(append(append(d.url[:0], path...), '?'), query...)
+	return d.url
 }
 
 // measure adds an operation's latency, TTL and outcome, and reports whether they could be read.

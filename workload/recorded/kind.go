@@ -123,5 +123,5 @@ func (in *input) isPlainSeries() bool {
 	t := datafile.FindTable(in.File, isKnownName)
 	_, fits := in.logFormat.match(in.Head[len(in.Head)/2].Text, nil)
 	return !fits && len(t.Sample) > 0 && (t.Header != nil || t.Width == 1) &&
-		!slices.ContainsFunc(t.Sample[0], func(c []byte) bool { return !datafile.IsNumber(c) && !datafile.IsTime(c) && !datafile.Missing(c) })
+		!slices.ContainsFunc(t.Sample[0], func(c []byte) bool { return !datafile.IsValue(c) && !datafile.Missing(c) })
 }

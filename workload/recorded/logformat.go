@@ -84,7 +84,7 @@ func unquotePieces(quoted string) (joined string) {
 
 // apacheNames has the Apache directives that play a part, as variables whose names give their units.
 var apacheNames = map[string]string{
-	"r": "request", "m": "request_method", "U": "uri", "s": "status", "v": "host", "V": "host", "{host}i": "host",
+	"r": "request", "m": "request_method", "U": "uri", "q": "args", "s": "status", "v": "host", "V": "host", "{host}i": "host",
 	"D": "duration_us", "T": "whole_seconds", "{ms}T": "duration_ms", "{us}T": "duration_us", "{s}T": "whole_seconds",
 	"{sec}t": "time_s", "{msec}t": "time_ms", "{usec}t": "time_us",
 }

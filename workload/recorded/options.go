@@ -84,6 +84,7 @@ var Settings = []Setting{
 	fieldSetting(cacheRole, "cache", "HIT or MISS"),
 	fieldSetting(loadRole, "upstream_time", "the backend's latency"),
 	fieldSetting(ttlRole, "ttl", "the TTL"),
+	fieldSetting(countRole, "count", "the number of requests that a row stands for"),
 	{Name: "stamp", Example: "end", Help: "whether a line's time is the request's start or end", kinds: fieldKinds,
 		set: func(o *Options, s string) error { return choose(&o.stamp, s, atStart, atEnd) }},
 	{Name: "spread", Example: "1s", Help: "move each request later by a random time up to this; the default is the times' resolution", kinds: requestKinds,

@@ -197,51 +197,5 @@ type input struct {
 	table *datafile.Table
 }
 
-// newClock returns a clock for a column of times, of which cells is a sample.
-func (in *input) newClock(name string, cells [][]byte) (*datafile.Clock, error) {
-	clock := &datafile.Clock{Unit: in.timeUnit, Order: in.dates}
-	// nginx's $msec counts seconds.
-	if unit := datafile.UnitInName(name); clock.Unit == 0 && unit.Dimension == datafile.Seconds && fold(name) != "msec" && unit.Scale != units.Day.Seconds() {
-		clock.Unit = units.Clamp(unit.Scale * 1e9)
-	}
-	if clock.Unit == 0 && slices.Contains(tableKinds, in.report.Kind) && datafile.MaybeSerialDates(cells) {
-		return nil, in.Faultf(0, "its times could be a spreadsheet's dates, which count days, or seconds; give %s or %s",
-			in.Option("time_unit", "d"), in.Option("time_unit", "s"))
-	}
-	if clock.Unit == 0 && len(cells) > 2 { // so that one wrong first line does not decide
-		trial := datafile.Clock{}
-		if _, err := trial.Parse(cells[len(cells)/2]); err == nil {
-			clock.Unit = trial.Unit
-		}
-	}
-	clock.Learn(cells)
-	return clock, nil
-}
-
-// badTime counts a time that cannot be read, or fails if no time in the file can be trusted.
-func (in *input) badTime(line []byte, err error) error {
-	switch {
-	case errors.Is(err, datafile.ErrDateOrder):
-		return in.Faultf(in.Line, "%w; give %s or %s", err, in.Option("dates", "dmy"), in.Option("dates", "mdy"))
-	case errors.Is(err, datafile.ErrRounded):
-		return in.Faultf(in.Line, "%w", err)
-	}
-	return in.bad(line, "its time is neither a number nor a date and time")
-}
-
-// decimalOf returns the decimal mark of a column, of which cells is a sample.
-func (in *input) decimalOf(cells [][]byte) (datafile.Decimal, error) {
-	if in.decimal != 0 {
-		return in.decimal, nil
-	}
-	mark, sure := datafile.DecimalOf(cells)
-	// Where commas separate cells, decimal commas are all but unknown.
-	if !sure && in.table != nil && in.table.Separator != ',' {
-		return 0, in.Faultf(0, "a comma in its numbers could mark thousands or decimals; give %s if 1,234 is over a thousand, or else %s",
-			in.Option("decimal", "point"), in.Option("decimal", "comma"))
-	}
-	return mark, nil
-}
-
 // CallersCaveat is what to tell a user whose latency comes from data that TimesCallers.
 const CallersCaveat = "its latencies are those of whole requests; if a cache answered some of them, loads take longer than this"

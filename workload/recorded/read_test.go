@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stampede/stampede/workload/datafile"
 	"github.com/stampede/stampede/workload/trace"
@@ -68,6 +69,24 @@ var requestCases = []struct {
 	{"Caddy", `{"ts":1700000000.0,"msg":"started"}` + "\nplain text\n" + `{"ts":1700000001.5,"request":{"method":"GET","host":"h","uri":"/\u00e9"},"duration":0.5}` + "\n" +
 		`{"ts":1700000001.75,"request":{"method":"GET","host":"h","uri":"/b"},"duration":0.25}`, nil, "0 read /é=0.5, 0.5 read /b=0.25"},
 	{"dotted paths", `{"a":{"when":"2024-10-27T14:05:01.5Z"},"b.id":7,"cost":"20ms"}`, []string{"time_field=a.when", "key_field=b.id", "latency_field=cost"}, "0 read 7=0.02"},
+	{"compact dates", "time,key\n20241027235959,a\n20241028000001,b\n", []string{"spread=0"}, "0 read a, 2 read b"},
+	{"compact minutes", "time,key\n202410272359,a\n202410280001,b\n", []string{"spread=0"}, "0 read a, 120 read b"},
+	{"named zone", "time,key\n2024-10-27 14:05:01.5 IST,a\n2024-10-27 14:05:03 IST,b\n", nil, "0 read a, 1.5 read b"},
+	{"separators in keys", "0.5,a;1\n1.25,b;2\n", nil, "0 read a;1, 0.75 read b;2"},
+	{"op before key", "0.5 GET a\n1.25 DEL a\n", nil, "0 read a, 0.75 write a"},
+	{"date, time and key", "2024-10-27 23:59:59.5 a\n2024-10-28 00:00:01 b\n", nil, "0 read a, 1.5 read b"},
+	{"identifiers", "time,product_id\n0.5,7\n1.25,8\n", nil, "0 read 7, 0.75 read 8"},
+	{"outcomes by value", "time,key,result\n0.5,a,MISS\n1.25,a,hit\n", nil, "0 miss a, 0.75 hit a"},
+	{"outcomes as operations", "time,key,op\n0.5,a,miss\n1.25,a,hit\n", nil, "0 miss a, 0.75 hit a"},
+	{"counts", "op_time,key,op,op_count\n1,a,GET,2\n2,b,GET,1\n", []string{"spread=0"}, "0 read a, 0 read a, 1 read b"},
+	{"separate query", "1.5 /a?x=1\n2.5 /a?-\n", []string{"log_format=$msec $uri?$args"}, "0 read /a?x=1, 1 read /a"},
+	{"W3C query", "#Fields: time cs-uri-stem cs-uri-query\n1.5 /a x=1\n2.5 /a -\n", nil, "0 read /a?x=1, 1 read /a"},
+	{"dropped query", `{"ts":1.5,"uri":"/a","args":"x=1"}`, []string{"drop_query=true"}, "0 read /a"},
+	{"Cache-Status", `{"ts":1.5,"uri":"/a","Cache-Status":["S; fwd=uri-miss; key=/white"]}` + "\n" + `{"ts":2.5,"uri":"/a","Cache-Status":["S; hit; key=/refresh"]}` + "\n" +
+		`{"ts":3.5,"uri":"/a","Cache-Status":["S; fwd=stale"]}`, nil, "0 miss /a, 1 hit /a, 2 expired /a"},
+	{"Traefik", `{"RequestPath":"/a","StartUTC":"2024-10-27T14:05:01.5Z","time":"2024-10-27T14:05:09Z"}` + "\n" +
+		`{"RequestPath":"/b","StartUTC":"2024-10-27T14:05:02Z","time":"2024-10-27T14:05:02Z"}`, nil, "0 read /a, 0.5 read /b"},
+	{"starts beside nginx's times", "start_time,key,request_time\n0.5,a,0.1\n1.25,b,0.5\n", nil, "0 read a=0.1, 0.75 read b=0.5"},
 	{"monitor", "OK\n" + `100.000000 [0 [::1]:1] "GET" "a"
 100.100000 [0 [::1]:2] "mget" "a" "caf\xc3\xa9 \"b\""
 100.300000 [0 [::1]:1] "SET" "a" "ex" "PX" "1500"
@@ -93,6 +112,7 @@ func TestRequestFormats(t *testing.T) {
 func TestDatabasesAndHostsKeepKeysApart(t *testing.T) {
 	for _, content := range []string{
 		`1.5 [0 c] "GET" "a"` + "\n" + `2.5 [3 c] "GET" "a"`,
+		"x.example:443 " + fmt.Sprintf(combined, 1, "GET /", 200, "") + "y.example:443 " + fmt.Sprintf(combined, 2, "GET /", 200, ""),
 		`{"ts":1.5,"request":{"host":"x","uri":"/"}}` + "\n" + `{"ts":2.5,"request":{"host":"y","uri":"/"}}`,
 	} {
 		if data, err := read(t, ForReplay, content); err != nil || data.Trace.Keys.Len() != 2 {
@@ -108,6 +128,44 @@ func TestRequestsFromBeforeALogAreLeftOut(t *testing.T) {
 	}
 	if data, err := read(t, ForReplay, content); err != nil || data.Trace.Total != 100 || data.Trace.Observed.Seconds() != 99 {
 		t.Errorf("got %+v, %v", data.Trace, err)
+	}
+}
+
+func TestRoundedTimesAreSpreadOverTheirPeriod(t *testing.T) {
+	rows := func(times int, format string, stamps ...int) (all string) {
+		for _, stamp := range stamps {
+			all += strings.Repeat(fmt.Sprintf(format, stamp), times)
+		}
+		return all
+	}
+	for content, want := range map[string]time.Duration{
+		"time,key,count\n" + rows(1, "%d,a,500\n", 0, 300, 900):                  5 * time.Minute,
+		"time,key\n" + rows(500, "2024-10-27 14:0%d:00,a\n", 1, 2, 4):            time.Minute,
+		"time,key\n" + rows(500, "%d,a\n", 0, 60, 120) /* bursts, as written */ : time.Second,
+	} {
+		if data, err := read(t, ForReplay, content); err != nil || data.Spread != want || data.Trace.Total != 1500 {
+			t.Errorf("%.40q: got %+v, %v", content, data, err)
+		}
+	}
+}
+
+func TestMillisecondsFromTheStartAreNotTakenForSeconds(t *testing.T) {
+	uneven, even := "time,key\n", "time,key\n"
+	for i := range 1000 {
+		uneven, even = uneven+fmt.Sprintf("%d,a\n", 50*i+i*i%47), even+fmt.Sprintf("%d,a\n", 50*i)
+	}
+	if _, err := read(t, ForReplay, uneven); err == nil || !strings.Contains(err.Error(), "--time-unit ms") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := read(t, ForReplay, even); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestSetsTakenAsWritesNameTheOption(t *testing.T) {
+	data, err := read(t, ForAnything, "time,key,op\n0.5,a,get\n0.7,a,set\n0.9,a,set\n")
+	if err != nil || strings.Count(strings.Join(data.Reports[0].Notes, ""), "--sets infer") != 1 {
+		t.Errorf("got %+v, %v", data, err)
 	}
 }
 
@@ -136,6 +194,8 @@ var faultCases = []struct {
 	{ForReplay, "time,key\n01/02/2024 10:00:00,secret\n01/03/2024 10:00:00,secret\n", nil, "--dates dmy or --dates mdy"},
 	{ForReplay, "time,key\n45592.5,secret\n45592.6,secret\n", nil, "--time-unit d"},
 	{ForReplay, "time,key\n1700000000,secret\n0,secret\n", nil, ":3: this request is over ten years before"},
+	{ForReplay, "time,key,op\n1,secret,view\n", nil, "--op-field none"},
+	{ForAnything, "metric_name,timestamp,metric_value,url\nhttp_reqs,1,1,/secret\nhttp_req_duration,1,20,/secret\n", nil, "keep the header"},
 	{ForReplay, "time,key,op\n1,secret,set\n", nil, "no reads"},
 	{ForReplay, "time,key\n1,secret\n", []string{"from=1h"}, "nothing lies between --from and --to"},
 	{ForReplay, "time,key\n1,secret\n", []string{"key_field=url"}, `there is no "url"; it has "time" and "key"`},
@@ -147,6 +207,8 @@ var faultCases = []struct {
 	{ForRate, "time,value\n0,5\n1,9\n2,17\n", nil, "--values counter"},
 	{ForRate, "time,a,b\n0,5.5,1\n60,9,2\n", nil, "--column all"},
 	{ForRate, "time;rate\n0;12,990\n60;13,000\n", nil, "--decimal point"},
+	{ForRate, "time;rate\n0;850\n60;1.230\n", nil, "--decimal comma if it is 1.000"},
+	{ForReplay, "time,key,count\n1,secret,999999999\n", nil, "--count-field none"},
 	{ForRate, "time,rate\n0,1\n60,2\n60,3\n", nil, "two values for the time"},
 	{ForRate, `{"status":"success","data":{"resultType":"matrix","result":[]}}`, nil, "matched no series"},
 	{ForRate, `{"status":"success","data":{"resultType":"vector","result":[]}}`, nil, "query_range"},

@@ -17,6 +17,10 @@ const (
 	timeRole role = iota
 	dateRole
 	keyRole
+	// queryRole is the part of a URL after ?, where the key's field lacks it.
+	queryRole
+	// countRole is how many requests a table's row stands for.
+	countRole
 	hostRole
 	clientRole
 	opRole
@@ -34,11 +38,13 @@ var roles = [roleCount]struct {
 	setting string
 	names   []string
 }{
-	timeRole: {"time_field", strings.Fields("msec timestamp ts time datetime timeiso8601 timelocal starttime startutc edgestarttimestamp " +
-		"eventtime unixtime epoch clocktime t at when date")},
+	timeRole: {"time_field", strings.Fields("msec startutc timestamp ts time datetime timeiso8601 timelocal starttime edgestarttimestamp " +
+		"optime eventtime unixtime epoch clocktime t at when date")},
 	dateRole: {"", strings.Fields("date")},
 	keyRole: {"key_field", strings.Fields("key cachekey keyname requesturi request uri url requestpath clientrequesturi requesturl urloriginal " +
 		"path csuristem target objid objectid object item itemid")},
+	queryRole:  {"", strings.Fields("args querystring csuriquery urlquery requestquery query")},
+	countRole:  {"count_field", strings.Fields("opcount requestcount count requests")},
 	hostRole:   {"host_field", strings.Fields("requesthost httphost clientrequesthost vhost servername")},
 	clientRole: {"", strings.Fields("client clientid")},
 	opRole:     {"op_field", strings.Fields("op operation cmd command method requestmethod httpmethod clientrequestmethod csmethod verb action type")},
@@ -46,7 +52,7 @@ var roles = [roleCount]struct {
 	cacheRole: {"cache_field", strings.Fields("upstreamcachestatus cachestatus cachecachestatus cache xcache xcachestatus ucs cs " +
 		"xedgeresulttype varnishhitmiss hitmiss cachehit hit")},
 	loadRole: {"latency_field", strings.Fields("upstreamresponsetime urt upstreamtime upstreamlatency upstreamduration originduration " +
-		"origintime backendtime backendlatency loadtime")},
+		"originresponseduration origintime backendtime backendlatency loadtime")},
 	tookRole: {"", strings.Fields("requesttime rt latency duration responsetime timetaken elapsed took")},
 	ttlRole:  {"ttl_field", strings.Fields("ttl")},
 }
@@ -61,10 +67,13 @@ func fold(name string) string {
 	}, name)
 }
 
+// leafOf is the last part of a dotted path.
+func leafOf(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
 // likeness ranks a name among a role's usual ones, lowest best; -1 is not one of them.
 func likeness(r role, name string) int {
 	usual := roles[r].names
-	whole, leaf := fold(name), fold(name[strings.LastIndexByte(name, '.')+1:])
+	whole, leaf := fold(name), fold(leafOf(name))
 	for round, folded := range []string{whole, leaf} {
 		// A header's name says nothing of the request, unless it is the cache's verdict.
 		if round == 1 && strings.Count(name, ".") > 1 && (r == keyRole || r == timeRole) || round == 1 && r == dateRole {
@@ -102,7 +111,7 @@ func isKnownName(name string) bool {
 			return true
 		}
 	}
-	return slices.Contains([]string{"value", "rate", "rps", "count", "requests"}, fold(name))
+	return slices.Contains([]string{"value", "rate", "rps"}, fold(name))
 }
 
 // findField returns the position of a name that the user typed, or of a number from 1.

@@ -151,7 +151,7 @@ func (in *input) readColumns(timeColumn, stacked int, numbers []int) (rows serie
 			}
 		}
 		stamp := cells[timeColumn]
-		if dateColumn >= 0 && dateColumn != timeColumn && bytes.IndexByte(stamp[:min(len(stamp), 3)], ':') > 0 {
+		if dateColumn >= 0 && dateColumn != timeColumn && isTimeOfDay(stamp) {
 			stamp = slices.Concat(cells[dateColumn], []byte(" "), stamp)
 		}
 		rows.times, rows.lines = append(rows.times, keep(stamp)), append(rows.lines, in.Line)

@@ -14,7 +14,6 @@ var presetColumns = map[Kind][]string{
 
 // kindByShape recognises the well-known tables that have no header.
 func kindByShape(t *datafile.Table) Kind {
-	isVerb := func(cell []byte) bool { return verbOf(string(cell)) != unknownVerb }
 	switch {
 	case t.Width == len(presetColumns[Twitter]) && mostly(t.Column(5), isVerb) && mostly(t.Column(6), datafile.IsNumber):
 		return Twitter
@@ -41,12 +40,10 @@ func mostly(cells [][]byte, test func([]byte) bool) bool {
 	return lead > 0
 }
 
-func isTimeOrNumber(cell []byte) bool { return datafile.IsNumber(cell) || datafile.IsTime(cell) }
-
 // nameColumns gives the table a header if it has none, or if the user gave another.
 func (in *input) nameColumns(kind Kind) error {
 	t := in.table
-	timed := mostly(t.Column(0), isTimeOrNumber)
+	timed := mostly(t.Column(0), datafile.IsValue)
 	names := presetColumns[kind]
 	switch {
 	case names != nil:
@@ -63,8 +60,12 @@ func (in *input) nameColumns(kind Kind) error {
 		names = []string{"time", "key"}
 	case t.Width == 2 && timed && (kind == SeriesTable || in.use == ForRate || in.values != "" || mostly(t.Column(0), datafile.IsTime)):
 		names = []string{"time", "value"}
-	case t.Width == 3 && timed && mostly(t.Column(2), func(c []byte) bool { return verbOf(string(c)) != unknownVerb }):
+	case t.Width == 3 && timed && mostly(t.Column(2), isVerb):
 		names = []string{"time", "key", "op"}
+	case t.Width == 3 && timed && mostly(t.Column(1), isVerb):
+		names = []string{"time", "op", "key"}
+	case t.Width == 3 && mostly(t.Column(0), datafile.IsTime) && mostly(t.Column(1), isTimeOfDay) && !mostly(t.Column(2), datafile.IsNumber):
+		names = []string{"date", "time", "key"}
 	default:
 		return in.Faultf(0, "is in no known format, or has no header. For a table, name its columns in order, as in %s or %s; for a log, give %s",
 			in.Option("columns", "time,key"), in.Option("columns", "time,rate"), in.Option("log_format", "'…'"))
@@ -81,7 +82,7 @@ func (in *input) kindByColumns() (Kind, error) {
 	names := in.table.Header
 	timed := in.timeColumn() >= 0
 	switch {
-	case in.fields[keyRole] != "", in.use == ForReplay, timed && guessField(keyRole, names) >= 0 && in.column == nil && in.values == "":
+	case in.fields[keyRole] != "", in.use == ForReplay, timed && in.keyColumn() >= 0 && in.column == nil && in.values == "":
 		return RequestTable, nil
 	case in.use == ForRate, in.values != "":
 		return SeriesTable, nil

@@ -24,7 +24,7 @@ const (
 var verbs = func() map[string]verb {
 	all := map[string]verb{}
 	for v, words := range map[verb]string{
-		get: "get gets gat gats head read r lookup fetch mget getex getrange hget hmget hgetall hvals json.get lrange smembers " +
+		get: "get hit miss gets gat gats head read r lookup fetch mget getex getrange hget hmget hgetall hvals json.get lrange smembers " +
 			"zrange zrevrange zrangebyscore",
 		set: "set add setex psetex setnx mset msetnx hset hmset json.set store",
 		change: "write w update invalidate delete del remove unlink post put patch purge ban replace cas append prepend incr decr " +
@@ -40,10 +40,20 @@ var verbs = func() map[string]verb {
 
 func verbOf(word string) verb { return verbs[strings.ToLower(word)] }
 
-// outcomeOf reads a cache status, as nginx, Varnish, Squid and CDNs write it.
+func isVerb(cell []byte) bool { return verbOf(string(cell)) != unknownVerb }
+
+// outcomeOf reads a cache status, as nginx, Varnish, Squid and CDNs write it, or RFC 9211's header.
 func outcomeOf(status string) trace.Op {
 	status = strings.ToLower(status)
 	switch has := func(word string) bool { return strings.Contains(status, word) }; {
+	case has("fwd=stale"):
+		return trace.Expired
+	case has("fwd=") && has("miss") && !has("; collapsed"):
+		return trace.Miss
+	case has("; hit"), has("; collapsed"):
+		return trace.Hit
+	case has("fwd="):
+		return trace.Read
 	case has("expired"), has("revalidated"), has("refresh"):
 		return trace.Expired
 	case has("stale"), has("updating"):

@@ -14,6 +14,7 @@ workload:
       cache_field: result
       latency_field: took
       ttl_field: life
+      count_field: none
       time_unit: s
       stamp: start
       spread: 0s
