@@ -56,6 +56,7 @@ func (e *engine) runIn() (trace *feed) {
 	}
 	before.at(length, func() { before.halted = true })
 	before.run()
+	before.recorder.Discard()
 	if e.err = before.err; before.collapsedAt > 0 { // the steady state itself is past the bound
 		clear(e.cells)
 		e.collapsedAt, e.halted = 1, true

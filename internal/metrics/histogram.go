@@ -3,6 +3,7 @@ package metrics
 import (
 	"math"
 	"sort"
+	"sync"
 	"time"
 )
 
@@ -19,14 +20,38 @@ const (
 // histogram holds a distribution of times. The libraries at hand cannot do what
 // skipping needs: add a fractional weight, spread over a range, in constant time.
 type histogram struct {
-	weights [numBuckets]float64
+	weights *buckets
 	// slopes holds the changes, from bucket to bucket, in weight per nanosecond.
-	slopes *[numBuckets]float64
+	slopes *buckets
+	// spreadTo is the last bucket that spread has used.
+	spreadTo int
 	// zeros is weight at 0 that is kept out of least.
 	zeros float64
 	// total is known once it is closed.
 	total, sum  float64
 	least, most time.Duration
+}
+
+type buckets [numBuckets]float64
+
+// spareBuckets holds empty buckets. A short run would otherwise spend most of
+// its time allocating them.
+var spareBuckets = sync.Pool{New: func() any { return new(buckets) }}
+
+func newHistogram() histogram {
+	return histogram{weights: spareBuckets.Get().(*buckets), slopes: spareBuckets.Get().(*buckets)}
+}
+
+// used is the number of buckets up to the last that holds anything.
+func (h *histogram) used() int { return max(bucketOf(h.most), h.spreadTo) + 1 }
+
+// release ends the histogram's use.
+func (h *histogram) release() {
+	for _, b := range [2]*buckets{h.weights, h.slopes} {
+		clear(b[:h.used()])
+		spareBuckets.Put(b)
+	}
+	h.weights, h.slopes = nil, nil
 }
 
 // bucketOf takes the exponent and leading bits of the value as a float.
@@ -57,36 +82,32 @@ func (h *histogram) spread(from, to time.Duration, weight float64) {
 	h.sum += (float64(from) + float64(to)) / 2 * weight
 	h.least = min(h.least, from)
 	first, last := bucketOf(from), bucketOf(to)
-	if first == last {
+	if h.spreadTo = max(h.spreadTo, last); first == last {
 		h.weights[first] += weight
 		return
 	}
 	density := weight / float64(to-from)
 	h.weights[first] += density * (bucketStart(first+1) - float64(from))
 	h.weights[last] += density * (float64(to) - bucketStart(last))
-	if h.slopes == nil {
-		h.slopes = new([numBuckets]float64)
-	}
 	h.slopes[first+1] += density
 	h.slopes[last] -= density
 }
 
 func (h *histogram) merge(other *histogram) {
-	for i := range h.weights {
+	for i := range other.used() {
 		h.weights[i] += other.weights[i]
+		h.slopes[i] += other.slopes[i]
 	}
-	h.zeros, h.total, h.sum = h.zeros+other.zeros, h.total+other.total, h.sum+other.sum
-	h.least, h.most = min(h.least, other.least), max(h.most, other.most)
+	h.sum += other.sum
+	h.least, h.most, h.spreadTo = min(h.least, other.least), max(h.most, other.most), max(h.spreadTo, other.spreadTo)
 }
 
-// close turns the weights into running totals, ready for reading. Closed
-// histograms can still be merged.
+// close turns the weights into running totals, ready for reading.
 func (h *histogram) close() {
-	density, total, last := 0.0, 0.0, bucketOf(h.most)
-	for i := range h.weights {
-		if h.slopes != nil && i <= last {
-			density += h.slopes[i]
-			total += max(density, 0) * (bucketStart(i+1) - bucketStart(i))
+	density, total := 0.0, 0.0
+	for i := range h.used() {
+		if density += h.slopes[i]; density > 0 {
+			total += density * (bucketStart(i+1) - bucketStart(i))
 		}
 		total += h.weights[i]
 		h.weights[i] = total
@@ -103,9 +124,9 @@ func (h *histogram) quantile(rank float64) float64 {
 		return math.NaN()
 	}
 	target := rank*(h.total+h.zeros) - h.zeros
-	i := sort.SearchFloat64s(h.weights[:], target)
+	i := sort.SearchFloat64s(h.weights[:h.used()], target)
 	switch {
-	case rank >= 1 || i == numBuckets:
+	case rank >= 1 || i == h.used():
 		return h.most.Seconds()
 	case i == 0:
 		return 0

@@ -131,6 +131,7 @@ func (h *history) merge(other *history) {
 		if k != nil {
 			for tick, amount := range other.tracks()[i].amounts {
 				k.amounts[tick] += amount
+				k.slopes[tick] += other.tracks()[i].slopes[tick]
 			}
 		}
 	}

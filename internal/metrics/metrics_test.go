@@ -19,7 +19,7 @@ func TestEveryMetricIsDefined(t *testing.T) {
 }
 
 func TestPercentilesAreGoodToOnePercent(t *testing.T) {
-	r, h := rand.New(rand.NewPCG(1, 2)), &histogram{}
+	r, h := rand.New(rand.NewPCG(1, 2)), newHistogram()
 	values := make([]float64, 100_000)
 	for i := range values {
 		d := time.Duration(math.Exp(18 + 3*r.NormFloat64()))
@@ -36,7 +36,7 @@ func TestPercentilesAreGoodToOnePercent(t *testing.T) {
 }
 
 func TestSpreadWeightIsUniform(t *testing.T) {
-	h := &histogram{}
+	h := newHistogram()
 	h.spread(10*time.Second, 50*time.Second, 1000)
 	h.add(50*time.Second, 1e-9)
 	h.close()

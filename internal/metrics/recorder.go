@@ -51,6 +51,9 @@ func NewRecorder(frame Frame) *Recorder {
 
 func (r *Recorder) newTally(ttl time.Duration) *Tally {
 	t := &Tally{recorder: r, ttl: ttl, history: newHistory(r.frame), firstError: units.Never}
+	for _, h := range t.histograms() {
+		*h = newHistogram()
+	}
 	t.wait.least, t.loadTime.least = units.Never, units.Never
 	return t
 }
@@ -87,25 +90,35 @@ func (r *Recorder) Finish(now time.Duration) Run {
 	if r.isOverCapacity() {
 		r.overCapacity += now - r.overSince
 	}
+	whole := r.classes[0]
+	if len(r.classes) > 1 {
+		whole = r.newTally(0)
+		defer whole.release()
+		for _, t := range r.classes {
+			whole.merge(t)
+		}
+		whole.levels = r.whole
+		whole.close()
+	}
+	defer r.Discard()
 	var run Run
 	for _, t := range r.classes {
 		t.close()
 		run.Classes = append(run.Classes, t.values())
 	}
-	whole := r.classes[0]
-	if run.Whole = run.Classes[0]; len(r.classes) > 1 {
-		whole = r.newTally(0)
-		for _, t := range r.classes {
-			whole.merge(t)
-		}
-		whole.levels = r.whole
-		run.Whole = whole.values()
-	}
+	run.Whole = whole.values()
 	if r.film != nil {
 		run.Charts = r.film.develop(now)
 		run.Charts.Waits, run.Charts.Ages = quantilesOf(&whole.wait, waitRanks), quantilesOf(&whole.age, ageRanks)
 	}
 	return run
+}
+
+// Discard ends the recorder's use without a result.
+func (r *Recorder) Discard() {
+	for _, t := range r.classes {
+		t.release()
+	}
 }
 
 func (r *Recorder) isOverCapacity() bool {

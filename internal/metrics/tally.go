@@ -174,6 +174,12 @@ func (t *Tally) close() {
 	t.history.close()
 }
 
+func (t *Tally) release() {
+	for _, h := range t.histograms() {
+		h.release()
+	}
+}
+
 func (t *Tally) merge(other *Tally) {
 	for id, n := range other.counts {
 		t.counts[id] += n
