@@ -51,7 +51,7 @@ type engine struct {
 	jobs    map[callID]*warmJob
 
 	// What is due, by priority within an instant after the backend's completions.
-	timers     queue.Heap[timer]
+	timers     queue.Agenda[timer]
 	wakes      queue.Wheel[wake]
 	happenings queue.Heap[*happening]
 	feeds      []*feed

@@ -111,7 +111,11 @@ func (e *engine) finishLoad() {
 		e.calls.release(id)
 		return
 	}
+	cell := c.cell
 	e.endLoad(cl, id, !c.is(doomed))
+	if e.cells[cell].atBackend > 0 && e.scenario.Backend.Overload != scenarios.Share && e.calls.at(callID(e.server.Finishing())).cell == cell {
+		e.expectChange(cell, e.server.Next())
+	}
 }
 
 // abandon is a loader giving up. The backend works on unless it cancels.

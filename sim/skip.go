@@ -54,15 +54,19 @@ func (e *engine) plan(cl *class, id cellID) {
 	if c.wake = never; c.share == 0 {
 		return
 	}
+	changesAt := never
+	if e.changesAt > 0 && id == e.changing {
+		changesAt = e.changesAt
+	}
 	from, at := c.settled, never
 	if cl.servable(c, from) {
-		until := min(cl.policy.ServableUntil(&c.Entry), e.end)
+		until := min(cl.policy.ServableUntil(&c.Entry), e.end, changesAt)
 		at, from = e.drawRefresh(cl, id, until), until
 	}
-	if outside := 1 - e.gatheringShare(cl, c); at == never && outside > 0 {
+	if outside := 1 - e.gatheringShare(cl, c); at == never && from < changesAt && outside > 0 {
 		at = cl.Rate.Reach(from, e.random.skipping.ExpFloat64()/(c.share*outside))
 	}
-	if e.changesAt == 0 || id != e.changing || at < e.changesAt {
+	if at < changesAt {
 		c.wake = at
 		e.schedule(at, wake{id, cl.index, drawnRequest})
 	}

@@ -48,7 +48,7 @@ type waitingJob struct {
 // sharing, so their order never changes and each costs O(log n).
 type Server struct {
 	config  scenarios.Backend
-	running queue.Heap[job]
+	running queue.Agenda[job]
 	waiting queue.FIFO[waitingJob]
 	// cancelled loads stay in running or waiting until they reach the front.
 	cancelled      map[Ticket]bool
@@ -117,6 +117,9 @@ func (s *Server) Next() time.Duration {
 	}
 	return units.After(s.laggedAt, left)
 }
+
+// Finishing returns the load that Next announces.
+func (s *Server) Finishing() ID { return s.running.Front().id }
 
 // Finish removes the load that Next announced. It also returns the queued load
 // that takes its place, or Nobody.

@@ -17,8 +17,8 @@ type block[T comparable] struct {
 // Len is the number of values held.
 func (q *FIFO[T]) Len() int { return q.written - q.read }
 
-// Front returns the oldest value.
-func (q *FIFO[T]) Front() T { return q.head.values[uint(q.read)%fifoBlock] }
+// Front returns the oldest value, which stays in place until it is popped.
+func (q *FIFO[T]) Front() *T { return &q.head.values[uint(q.read)%fifoBlock] }
 
 // Push adds a value.
 func (q *FIFO[T]) Push(value T) {
@@ -44,7 +44,7 @@ func (q *FIFO[T]) grow() {
 
 // Pop removes and returns the oldest value.
 func (q *FIFO[T]) Pop() T {
-	value := q.Front()
+	value := *q.Front()
 	if q.read++; q.read%fifoBlock == 0 {
 		q.head, q.spare = q.head.next, q.head
 	}

@@ -38,9 +38,6 @@ func (h *Heap[T]) First() time.Duration {
 	return h.items[0].at
 }
 
-// Front returns the earliest value.
-func (h *Heap[T]) Front() T { return h.items[0].value }
-
 // Push adds a value.
 func (h *Heap[T]) Push(at time.Duration, value T) {
 	item := timed[T]{at, h.pushed, value}

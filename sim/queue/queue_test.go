@@ -9,12 +9,12 @@ import (
 	"github.com/stampede/stampede/internal/units"
 )
 
-func TestHeapKeepsArrivalOrderWithinAnInstant(t *testing.T) {
+func TestAgendaKeepsArrivalOrderWithinAnInstant(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	h := Heap[int]{pushed: 1<<32 - 100} // the counter wraps on the way
+	h := Agenda[int]{heap: Heap[int]{pushed: 1<<32 - 100}} // the counter wraps on the way
 	want := make([]dated[int], 1000)
 	for i := range want {
-		want[i] = dated[int]{time.Duration(r.IntN(20)), i}
+		want[i] = dated[int]{time.Duration(i/50 + r.IntN(3)), i}
 		h.Push(want[i].at, i)
 	}
 	h.Prune(func(_ time.Duration, i int) bool { return i%7 != 0 })
@@ -26,7 +26,7 @@ func TestHeapKeepsArrivalOrderWithinAnInstant(t *testing.T) {
 		}
 	}
 	if h.First() != units.Never {
-		t.Error("an empty heap has a first time")
+		t.Error("an empty agenda has a first time")
 	}
 }
 
