@@ -5,6 +5,8 @@ import (
 	"sort"
 	"sync"
 	"time"
+
+	"github.com/stampede/stampede/internal/units"
 )
 
 const (
@@ -39,7 +41,7 @@ type buckets [numBuckets]float64
 var spareBuckets = sync.Pool{New: func() any { return new(buckets) }}
 
 func newHistogram() histogram {
-	return histogram{weights: spareBuckets.Get().(*buckets), slopes: spareBuckets.Get().(*buckets)}
+	return histogram{weights: spareBuckets.Get().(*buckets), slopes: spareBuckets.Get().(*buckets), least: units.Never}
 }
 
 // used is the number of buckets up to the last that holds anything.

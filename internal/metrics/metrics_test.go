@@ -23,7 +23,7 @@ func TestPercentilesAreGoodToOnePercent(t *testing.T) {
 	values := make([]float64, 100_000)
 	for i := range values {
 		d := time.Duration(math.Exp(18 + 3*r.NormFloat64()))
-		h.add(d, 1)
+		h.addOne(d)
 		values[i] = d.Seconds()
 	}
 	h.close()

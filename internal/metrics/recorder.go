@@ -54,7 +54,7 @@ func (r *Recorder) newTally(ttl time.Duration) *Tally {
 	for _, h := range t.histograms() {
 		*h = newHistogram()
 	}
-	t.wait.least, t.loadTime.least = units.Never, units.Never
+	t.age.least, t.dataAge.least = 0, 0 // following their minimum would slow every hit
 	return t
 }
 

@@ -3,8 +3,6 @@ package metrics
 import (
 	"math"
 	"time"
-
-	"github.com/stampede/stampede/internal/units"
 )
 
 // Sending says how faithfully a load test sent its schedule, over all its
@@ -41,7 +39,7 @@ type Delays struct {
 }
 
 // NewDelays returns an empty distribution.
-func NewDelays() *Delays { return &Delays{histogram: histogram{least: units.Never}} }
+func NewDelays() *Delays { return &Delays{histogram: newHistogram()} }
 
 // Add records one time.
 func (d *Delays) Add(delay time.Duration) {
@@ -60,7 +58,9 @@ func (d *Delays) Count() int64 { return d.count }
 
 // Quantile is in seconds, and NaN when nothing was recorded. Rank 1 is the maximum.
 func (d *Delays) Quantile(rank float64) float64 {
-	closed := d.histogram
+	closed := newHistogram()
+	defer closed.release()
+	closed.merge(&d.histogram)
 	closed.close()
 	return closed.quantile(rank)
 }
