@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,9 @@ func (f *scenarioFlags) open(command *cobra.Command, name string) (*scenarios.Do
 	}
 	for _, flag := range [][2]string{{"seed", f.seed}, {"runs", f.runs}} {
 		if key, value := flag[0], flag[1]; err == nil && command.Flags().Changed(key) {
+			if slices.ContainsFunc(f.sets, func(assignment string) bool { return strings.HasPrefix(assignment, key+"=") }) {
+				return nil, usagef("--%s and --set %[1]s= say the same thing twice; keep one", key)
+			}
 			document, err = document.Set("--"+key, key+"="+value)
 		}
 	}

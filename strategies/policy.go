@@ -148,7 +148,7 @@ func Mechanisms(policies ...*Policy) []string {
 }
 
 func hasLock(p *Policy) bool     { return p.RefreshLock != None || p.MissLock != None }
-func hasMissLock(p *Policy) bool { return p.MissLock != None }
+func locksMisses(p *Policy) bool { return p.MissLock != None && p.OnMiss == Load }
 func hasLimit(p *Policy) bool    { return p.Limit > 0 }
 func warms(p *Policy) bool       { return p.Warm > 0 }
 

@@ -44,10 +44,10 @@ var (
 		"refresh, grace or on_miss (and, for fail, refresh_mode: inline)"}
 	needsRetries  = need{func(p *Policy) bool { return p.Refreshes() || p.StaleIfError > 0 }, "refresh, grace, on_miss or stale_if_error"}
 	needsLock     = need{hasLock, "refresh_lock or miss_lock"}
-	needsMissLock = need{hasMissLock, "miss_lock"}
-	needsWaking   = need{func(p *Policy) bool { return hasMissLock(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
+	needsMissLock = need{locksMisses, "miss_lock and on_miss: load"}
+	needsWaking   = need{func(p *Policy) bool { return locksMisses(p) && (p.Poll == 0 || p.OnLoadError == Retry) },
 		"miss_lock with waiters that are woken (those that poll always retry)"}
-	needsWaitTimeout = need{func(p *Policy) bool { return hasMissLock(p) && p.WaitTimeout > 0 }, "wait_timeout"}
+	needsWaitTimeout = need{func(p *Policy) bool { return locksMisses(p) && p.WaitTimeout > 0 }, "wait_timeout"}
 	needsLimit       = need{hasLimit, "limit"}
 	needsWarm        = need{warms, "warm"}
 )

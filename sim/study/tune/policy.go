@@ -36,7 +36,7 @@ func (sp *space) matters(p point, dimension int) bool {
 	case lease:
 		return sp.at(p, lock).mechanism == Lease
 	case onLoadError:
-		return p[lock] > 0
+		return p[lock] > 0 && p[onMiss] == 0
 	case slots, whenFull:
 		return p[limit] > 0
 	case backoff:
