@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/report/chart"
 	"github.com/stampede/stampede/scenarios"
 	"github.com/stampede/stampede/sim/study/headroom"
@@ -198,7 +199,7 @@ func TestEditedDecisionsNeverPanic(t *testing.T) {
 	replacements := []string{"null", "0", "-1", "1e308", "1e-308", "true", `"never"`, `""`, "[]", "{}", "[{}]", "[null]"}
 	for _, kind := range decidingKinds {
 		seed := savedAs(t, kind)
-		rapid.Check(t, func(rt *rapid.T) {
+		property.Check(t, func(rt *rapid.T) {
 			data := seed
 			for range 3 {
 				var document any

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/report/chart"
 	"github.com/stampede/stampede/report/page"
 )
@@ -165,7 +166,7 @@ func TestEditedFilesNeverPanic(t *testing.T) {
 		}
 	}
 	values := []string{"null", "0", "-1", "1e308", "1e-308", "9007199254740992", `"never"`, `""`, "[]", "{}", "[{}]", "[null]"}
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		data := seed
 		for range 6 {
 			name, value := rapid.SampledFrom(names).Draw(rt, "field"), rapid.SampledFrom(values).Draw(rt, "value")

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestVerdict(t *testing.T) {
@@ -100,7 +101,7 @@ func TestVerdict(t *testing.T) {
 }
 
 func TestVerdictOnAnyResults(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		count := rapid.IntRange(1, 5).Draw(rt, "runs")
 		results := resultsOf()
 		for i := range rapid.IntRange(1, 6).Draw(rt, "strategies") {

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/scenarios"
 )
 
@@ -105,7 +106,7 @@ func TestYAMLReadsBackWhateverTheNamesHold(t *testing.T) {
 	names := rapid.Map(rapid.SliceOfN(rapid.OneOf(awkward, rapid.StringN(1, 5, -1)), 1, 3), func(parts []string) string {
 		return strconv.QuoteToASCII(strings.Join(parts, ""))
 	})
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		name := names.Draw(r, "name")
 		source := strings.ReplaceAll(`{name: N, description: N, duration: 1m, workload: [{name: N, rate: 1, ttl: 1s, latency: 1s}],
 			events: [{at: 1s, flush: 1%, class: N}], strategies: [{name: N, classes: {N : {ttl: 2s}}}]}`, "N", name)

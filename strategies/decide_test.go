@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestJitterSpreadsEvenlyOverItsRange(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		low := rapid.IntRange(-99, 200).Draw(t, "low")
 		high, u := rapid.IntRange(low, 300).Draw(t, "high"), draws.Draw(t, "draw")
 		p := policy(t, fmt.Sprintf("jitter=[%d%%, %d%%]", low, high))
@@ -22,7 +24,7 @@ func TestJitterSpreadsEvenlyOverItsRange(t *testing.T) {
 }
 
 func TestAlignedExpiryIsTheNextBoundary(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		p := policy(t, "align=7s")
 		p.Epoch = time.Duration(rapid.IntRange(0, 500).Draw(t, "epoch")) * s
 		e := p.NewEntry(time.Duration(rapid.IntRange(-1000, 1000).Draw(t, "now"))*s/2, 0, always(0))
@@ -33,7 +35,7 @@ func TestAlignedExpiryIsTheNextBoundary(t *testing.T) {
 }
 
 func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		base := rapid.IntRange(1, 100).Draw(t, "base")
 		most := rapid.IntRange(base, 1e8).Draw(t, "max")
 		p := policy(t, fmt.Sprintf("grace=1s; backoff=[%ds, %ds]", base, most))

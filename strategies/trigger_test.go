@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 // always is a source of chance that gives one draw.
@@ -82,7 +84,7 @@ func anyAge(t *rapid.T, p *Policy, e *Entry) time.Duration {
 }
 
 func TestChanceRisesFromOnset(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		p, e := anyEntry(t)
 		before := 0.0
 		for age := time.Duration(0); age < p.ServableUntil(e); age += s / 4 {
@@ -96,7 +98,7 @@ func TestChanceRisesFromOnset(t *testing.T) {
 }
 
 func TestExposureIntegratesChance(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		const steps = 2000
 		p, e := anyEntry(t)
 		age, sum := anyAge(t, p, e), 0.0
@@ -112,7 +114,7 @@ func TestExposureIntegratesChance(t *testing.T) {
 }
 
 func TestAgeAtInvertsExposure(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		p, e := anyEntry(t)
 		exposure := math.Pow(10, rapid.Float64Range(-1, 11).Draw(t, "digits"))
 		age := p.AgeAt(e, exposure)

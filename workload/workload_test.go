@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func near(t *testing.T, what string, got, want, tolerance float64) {
@@ -50,7 +52,7 @@ func TestPickerFollowsTheLaw(t *testing.T) {
 }
 
 func TestReachInvertsTotal(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		var steps []Step
 		for i, rate := range rapid.SliceOfN(rapid.IntRange(0, 5), 0, 8).Draw(t, "rates") {
 			steps = append(steps, Step{time.Duration(i) * time.Second, float64(rate)})

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestDurationsAsPeopleTypeThem(t *testing.T) {
@@ -72,7 +74,7 @@ func TestThreeFigures(t *testing.T) {
 }
 
 func TestWrittenDurationsReadBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		unit := rapid.SampledFrom([]time.Duration{time.Microsecond, time.Millisecond, time.Second, time.Hour}).Draw(t, "unit")
 		want := unit * time.Duration(rapid.IntRange(0, 80000).Draw(t, "count"))
 		if got, err := ParseDuration(Duration(want)); err != nil || (got-want).Abs() > 1 {

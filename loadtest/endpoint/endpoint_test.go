@@ -16,6 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/loadtest/servertest"
 )
 
@@ -50,7 +51,7 @@ func TestAnyKeyArrivesAsItself(t *testing.T) {
 		fmt.Fprintf(w, "%q %q %d", r.URL.Path, r.URL.Query().Get("k"), len(r.URL.Query()))
 	})
 	client := clientOf(t, server.URL+"/a b/{Key}/{rank}?k={key}&c={class}", "GET")
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		key := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ /?#&=%+\r\n{}a]{1,9}`)).Draw(t, "key")
 		got, err := fetch(client, Subject{Key: key, Class: key, Rank: 7})
 		if want := fmt.Sprintf("%q %q 2", "/a b/"+key+"/7", key); got != want || err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"pgregory.net/rapid"
 
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/loadtest/servertest"
 	"github.com/stampede/stampede/strategies"
 )
@@ -49,7 +50,7 @@ func onEachStore(t *testing.T, test func(t *testing.T, url string)) {
 func TestStoresBehaveLikeAMap(t *testing.T) {
 	onEachStore(t, func(t *testing.T, url string) {
 		s, ctx, round := open(t, url), t.Context(), 0
-		rapid.Check(t, func(t *rapid.T) {
+		property.Check(t, func(t *rapid.T) {
 			round++
 			entries, owners := map[string]strategies.Entry{}, map[string]string{}
 			key := rapid.SampledFrom([]string{fmt.Sprint(round, "a"), fmt.Sprint(round, "b")})

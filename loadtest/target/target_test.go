@@ -11,11 +11,12 @@ import (
 	"github.com/valyala/fasthttp"
 	"pgregory.net/rapid"
 
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/loadtest/trial"
 )
 
 func TestAStampSurvivesBeingWrapped(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		started := time.Duration(rapid.Int64Range(0, 1<<62).Draw(t, "started"))
 		want := stamp{
 			[]byte(rapid.StringMatching(`[a-z0-9_-]+`).Draw(t, "key")), rapid.Int64Min(0).Draw(t, "load"),

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestTicks(t *testing.T) {
@@ -77,7 +78,7 @@ func TestAnyChartLaysOutCleanly(t *testing.T) {
 		unit := rapid.SampledFrom([]metrics.Unit{metrics.Total, metrics.Seconds, metrics.Share, metrics.PerSecond}).Draw(t, "unit")
 		return Axis{Label: name.Draw(t, "label"), Unit: unit, Log: rapid.Bool().Draw(t, "log"), Zoom: rapid.Bool().Draw(t, "zoom")}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		value := func() float64 { return number.Draw(t, "value") }
 		grid := Grid{X: axis.Draw(t, "x"), Y: axis.Draw(t, "y"), Columns: rapid.IntRange(1, 4).Draw(t, "columns"), Height: 60}
 		bars := Bars{Panels: []BarPanel{{Axis: grid.X}, {Axis: grid.Y}}}

@@ -11,6 +11,8 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func tablePage(table Table) *Page {
@@ -49,7 +51,7 @@ b wins.
 }
 
 func TestWideTablesLoseOnlyOptionalColumns(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		table := Table{Columns: []Column{{Heading: "name"}}, Rows: [][]Cell{{{Text: rapid.StringN(1, 200, -1).Draw(t, "name")}}}}
 		for i := range rapid.IntRange(1, 25).Draw(t, "columns") {
 			heading := rapid.StringMatching(`[a-z]{1,16}( [a-z]{1,8}){0,3}`).Draw(t, "heading")
@@ -88,7 +90,7 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 		return out.String()
 	}
 	pieces := rapid.SampledFrom(strings.Split("a,b,1,1.,1), ,*,_,__,`,```,~~,[,],(,),<,>,<b>,<=,&,&amp;,|,\\,#,-,---,+,=,!,:,http://a.bc,www.a.bc,a@b.cd,@me,:tada:,$,é", ","))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		s := strings.Join(strings.Fields(strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "pieces"), "")), " ")
 		if s == "" {
 			t.Skip()

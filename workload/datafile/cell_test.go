@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestTimesInEverySpelling(t *testing.T) {
@@ -33,7 +35,7 @@ func TestTimesInEverySpelling(t *testing.T) {
 }
 
 func TestClockAgreesWithTheStandardLibrary(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		zone := time.FixedZone("", 900*rapid.IntRange(-48, 56).Draw(t, "zone"))
 		moment := time.Unix(rapid.Int64Range(1e8, 4e9).Draw(t, "second"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).In(zone)
 		layout := rapid.SampledFrom([]string{time.RFC3339Nano, "02/Jan/2006:15:04:05.999999999 -0700", "Jan 2 2006 3:04:05.999999999 PM -07:00"}).Draw(t, "layout")

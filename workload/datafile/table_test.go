@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestTablesAsPeopleSaveThem(t *testing.T) {
@@ -63,7 +65,7 @@ func TestSeparatorsInsideCellsDoNotDecide(t *testing.T) {
 }
 
 func TestSplitReadsWhatEncodingCSVWrites(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.StringMatching(`([a-cé",;]([a-c ",;]*[a-c",;])?)?`), 2, 6).Draw(t, "cells")
 		var line bytes.Buffer
 		w := csv.NewWriter(&line)

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/workload/datafile"
 )
 
@@ -23,7 +24,7 @@ func jsonValues(depth int) *rapid.Generator[any] {
 
 func TestJSONLinesReadWhatEncodingJSONWrites(t *testing.T) {
 	noise := jsonValues(3)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		key, number := rapid.String().Draw(t, "key"), rapid.Int().Draw(t, "number")
 		line, err := json.Marshal(map[string]any{
 			"a": noise.Draw(t, "before"), "n": number, "z": noise.Draw(t, "after"),

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/stampede/stampede/internal/property"
 )
 
 // queryReplyOf takes labels and values by turns.
@@ -94,7 +96,7 @@ func TestLatencyMeans(t *testing.T) {
 
 func TestHistogramKeepsItsMeanAndItsBuckets(t *testing.T) {
 	bounds := []float64{0.005, 0.1, 1, 10, math.Inf(1)}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		samples := rapid.SliceOfN(rapid.Float64Range(1e-4, 50), 1, 50).Draw(t, "samples")
 		h := &histogram{upTo: map[float64]float64{}, hasSum: true}
 		for _, bound := range bounds {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/sim/study/studytest"
 )
 
@@ -138,7 +139,7 @@ func TestSameOnAnyCores(t *testing.T) {
 // Whatever luck does in a band around the true limit, the search ends, and nothing
 // that it tried between today's traffic and its answer failed.
 func TestNoiseNeverHidesAFailure(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		limit, band := math.Exp(rapid.Float64Range(-5, 4).Draw(t, "limit")), rapid.Float64Range(0, 0.4).Draw(t, "band")
 		var reach metrics.Reach
 		for multiple, more := next(nil, DefaultCeiling); more; multiple, more = next(reach.Levels, DefaultCeiling) {

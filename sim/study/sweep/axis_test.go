@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 )
 
 func TestValuesInEveryUnit(t *testing.T) {
@@ -88,7 +89,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 }
 
 func TestRangesKeepTheirCountEndsAndOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		unit := rapid.SampledFrom([]string{"", "ms", "%", "x", "/s"}).Draw(t, "unit")
 		low, count := rapid.IntRange(1, 1e5).Draw(t, "low"), rapid.IntRange(2, 200).Draw(t, "count")
 		high := low + rapid.IntRange(1, 1e5).Draw(t, "width")

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/property"
 	"github.com/stampede/stampede/scenarios"
 	"github.com/stampede/stampede/sim/study"
 	"github.com/stampede/stampede/sim/study/studytest"
@@ -287,7 +288,7 @@ func TestRefusals(t *testing.T) {
 // Any point of the space is a valid policy that keeps within the age allowed and
 // uses only the mechanisms allowed.
 func TestEveryPointIsSafe(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		ttl, extra := rapid.IntRange(1, 1e7).Draw(r, "ttl"), rapid.IntRange(0, 1e6).Draw(r, "extra")
 		s := studytest.Scenario(t, fmt.Sprintf(`{duration: 1m, instances: 3, start: cold, backend: {errors: 1%%},
   workload: {rate: 1/s, ttl: %dms, latency: 10ms, writes: 1/s}, require: [age_max <= %dms, degraded < 1%%]}`, ttl, ttl+extra))
