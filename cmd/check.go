@@ -36,7 +36,7 @@ in any run. Every strategy of the scenario is checked, unless --strategies choos
 			if err := output.prepare(); err != nil {
 				return err
 			}
-			results, err := simulation.compare(command, args, s)
+			results, err := simulation.compare(command, args, s, output.needsCharts())
 			if err != nil {
 				return err
 			}

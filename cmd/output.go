@@ -69,6 +69,11 @@ func (f *outputFlags) prepareFor(names []string) (err error) {
 	return nil
 }
 
+// needsCharts reports whether the output holds time series, which take time to record.
+func (f *outputFlags) needsCharts() bool {
+	return f.out != "" || f.format != report.Table && f.format != report.CSV
+}
+
 // emit shows the results of a run or a load test.
 func (f *outputFlags) emit(command *cobra.Command, results *metrics.Results) error {
 	return f.show(command, report.Of(results))

@@ -20,10 +20,10 @@ func (f *simulationFlags) register(command *cobra.Command) {
 }
 
 // compare simulates a scenario's strategies, with a progress bar.
-func (f *simulationFlags) compare(command *cobra.Command, args []string, s *scenarios.Scenario) (*metrics.Results, error) {
+func (f *simulationFlags) compare(command *cobra.Command, args []string, s *scenarios.Scenario, charts bool) (*metrics.Results, error) {
 	progress := &study.Progress{}
 	defer showProgress(command, "simulating", progress.Fraction)()
-	results, err := study.Compare(command.Context(), s, study.Options{EveryRequest: f.everyRequest, Charts: true, Progress: progress})
+	results, err := study.Compare(command.Context(), s, study.Options{EveryRequest: f.everyRequest, Charts: charts, Progress: progress})
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ SCENARIO is a file, the name of a built-in scenario, or - for standard input.`,
 			if err := output.prepare(); err != nil {
 				return err
 			}
-			results, err := simulation.compare(command, args, s)
+			results, err := simulation.compare(command, args, s, output.needsCharts())
 			if err != nil {
 				return err
 			}
