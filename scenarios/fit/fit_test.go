@@ -222,3 +222,10 @@ func TestALongBusySeriesIsCutToItsPeak(t *testing.T) {
 	near(t, "peak", s.Classes[0].Rate.Peak(s.Duration), 10_000, 0)
 	near(t, "hours", s.Duration.Hours(), 2, 0)
 }
+
+func TestALongTTLOverManyKeysDoesNotMakeALongRun(t *testing.T) {
+	data := truth{rate: 100, zipf: 0.5, keys: 5000}.trace(false)
+	// A million requests at 100 a second take 10,000 s.
+	near(t, "seconds", build(t, fitted(t, data, map[string]string{"ttl": "1d"}).Scenario, "").Duration.Seconds(), 10_000, 300)
+	near(t, "seconds", build(t, fitted(t, data, map[string]string{"ttl": "10m"}).Scenario, "").Duration.Seconds(), 6000, 0)
+}

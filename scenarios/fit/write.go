@@ -86,8 +86,7 @@ func (f *fitting) durationEntry(classes [][]entry) entry {
 	ttl := f.lifetime()
 	steady := !slices.ContainsFunc(slices.Concat(classes...), func(e entry) bool { return e.key == "rate" && e.items != nil })
 	if steady && span <= max(ttl, 1) {
-		f.Assumed = append(f.Assumed, "duration")
-		return entry{key: "duration", value: units.Duration(units.Clamp(lifetimes * float64(max(ttl, time.Second)))), remark: "assumed: ten TTLs"}
+		return f.assumedDuration(span, ttl)
 	}
 	figures := 3
 	if span >= 100*time.Second {
@@ -98,6 +97,20 @@ func (f *fitting) durationEntry(classes [][]entry) entry {
 		e.remark += ": only the time around the peak, as all " + units.Seconds(whole.Span.Seconds()) + " would be slow to simulate; rate: {file: …} has it all"
 	}
 	return e
+}
+
+// assumedDuration is ten TTLs, unless that is slow to simulate and not needed:
+// among many keys, or with writes, entries are lost all the time.
+func (f *fitting) assumedDuration(span, ttl time.Duration) entry {
+	const manyKeys, mostRequests = 1000, 1e6
+	f.Assumed = append(f.Assumed, "duration")
+	length, remark := units.Clamp(lifetimes*float64(max(ttl, time.Second))), "assumed: ten TTLs"
+	if o := &f.Observed; o.Keys >= manyKeys || o.Writes > 0 {
+		if quick := max(units.Clamp(mostRequests/o.MeanRate*1e9), span).Truncate(time.Minute) + time.Minute; quick < length {
+			length, remark = quick, "assumed: less than ten TTLs, which would be slow to simulate"
+		}
+	}
+	return entry{key: "duration", value: units.Duration(length), remark: remark}
 }
 
 func (f *fitting) classEntries(i int) []entry {

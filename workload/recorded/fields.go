@@ -204,7 +204,8 @@ func (d *decoder) measure(o *operation, loadCell, tookCell, ttlCell, cacheCell [
 	case d.loadMarksMiss:
 		o.outcome = trace.Hit
 	}
-	return loadOK && tookOK && (ttlOK || string(ttlCell) == "-1") // which is for ever
+	// Redis answers -1 for a key without a TTL, and -2 for none.
+	return loadOK && tookOK && (ttlOK || string(ttlCell) == "-1" || string(ttlCell) == "-2")
 }
 
 // shortestLatency stands in for a measured 0, which in an event means unknown.
