@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -74,9 +75,15 @@ func decode[Document any](data []byte) (*Document, error) {
 		return nil, fmt.Errorf("line %d: %w; the file may have been cut short or edited", line(syntax.Offset), err)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%s cannot be the %s that is there; the file may have been edited", text.Quote(mismatch.Field), text.Shorten(mismatch.Value, 40))
+		return nil, fmt.Errorf("%s cannot be the %s that is there; the file may have been edited", text.Quote(keyPath(mismatch.Field)), text.Shorten(mismatch.Value, 40))
 	}
 	return document, err
+}
+
+// keyPath leaves a decoder's path with the file's own keys, which are lower case.
+// The other names in it are those of embedded structs.
+func keyPath(field string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(field, "."), func(name string) bool { return name != strings.ToLower(name) }), ".")
 }
 
 // encoder writes a document as indented JSON, but keeps what is deeply nested,

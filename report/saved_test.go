@@ -183,5 +183,8 @@ func TestEditedFilesNeverPanic(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(small(f))
 	f.Add([]byte(render(f, Of(target()), JSON)))
+	for _, kind := range decidingKinds {
+		f.Add(savedAs(f, kind))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) { renderIfAccepted(t, data) })
 }
