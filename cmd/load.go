@@ -12,6 +12,7 @@ import (
 	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/loadtest"
+	"github.com/stampede/stampede/report"
 )
 
 func newLoadCommand() *cobra.Command {
@@ -49,9 +50,15 @@ loads and tell the age of each answer.`,
 			if err := output.emit(command, results); err != nil {
 				return err
 			}
+			if output.format != report.Table && output.format != report.Markdown { // those two hold them
+				for _, alert := range report.SendingAlerts(results) {
+					fmt.Fprintln(command.ErrOrStderr(), "warning:", text.Plain(alert))
+				}
+			}
 			return unmet(results)
 		},
 	}
+	command.SetFlagErrorFunc(withoutValue)
 	scenario.register(command)
 	live.register(command)
 	output.register(command)

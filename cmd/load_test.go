@@ -97,6 +97,18 @@ func TestLoadVerifiesTLSAndShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestLoadSaysWhyRequestsFailedInEveryFormat(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
+	defer web.Close()
+	for _, format := range []string{"table", "csv"} {
+		command, output, _ := loadCommand(t, "--target", web.URL+"/{key}", "--format", format)
+		if err := command.Run(); err != nil || strings.Count(output.String(), `"target: status 302, and redirects are not followed" (10 times)`) != 1 {
+			t.Errorf("%s: %v\n%s", format, err, output)
+		}
+	}
+}
+
 func TestLoadSavesWhatItHasOnCtrlC(t *testing.T) {
 	t.Parallel()
 	// The sixth request is never answered, so the interruption also meets one that hangs.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/stampede/stampede/internal/units"
 	"github.com/stampede/stampede/loadtest"
@@ -36,6 +37,16 @@ func (f *loadFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.maxInFlight, "max-in-flight", "", fmt.Sprintf("drop requests while this `number` are under way (default %d with HTTP, else %d)", loadtest.HTTPInFlight, loadtest.StoreInFlight))
 	flags.StringVar(&f.parallel, "parallel", "", "run this `number` of strategies at once (default: as many as cannot disturb each other)")
 	_ = command.RegisterFlagCompletionFunc("predict", completeStrategies) // fails only for an unknown flag
+}
+
+// withoutValue rewords the errors that repeat a whole argument, as for
+// -store=URL, since its value may be a secret.
+func withoutValue(_ *cobra.Command, err error) error {
+	_, malformed := errors.AsType[*pflag.InvalidSyntaxError](err)
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); malformed || ok && unknown.GetSpecifiedShortnames() != "" {
+		return errors.New("a flag has the wrong number of dashes; every one but -H has two, as in --store")
+	}
+	return err
 }
 
 // checkCompany refuses a flag that would have no effect.
@@ -102,6 +113,10 @@ func (f *loadFlags) options(command *cobra.Command) (o loadtest.Options, err err
 		}
 		return err
 	})
+	// With no server to give up on, all that it can do is to wait longer after the end.
+	if err == nil && given("timeout") && o.Timeout <= loadtest.HTTPTimeout && o.Target == nil && o.Backend == nil && !o.Store.Remote() {
+		err = usagef("--timeout has no effect without a server; to make callers give up, use --set clients.timeout=%s", units.Duration(o.Timeout))
+	}
 	if err == nil {
 		f.hideSecrets(o)
 	}

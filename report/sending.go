@@ -23,6 +23,9 @@ func (c *comparison) sendingSection() page.Section {
 	return page.Section{Heading: "Sending", Place: page.Summary, Text: []string{words}}
 }
 
+// SendingAlerts is what a load test's figures must not be read without.
+func SendingAlerts(results *metrics.Results) []string { return compare(results).sendingAlerts() }
+
 // sendingAlerts says when figures reflect the test, or something other than the scenario.
 func (c *comparison) sendingAlerts() (alerts []string) {
 	s := c.Sending

@@ -97,9 +97,6 @@ func (u *URL) String() string { return u.base.Scheme + "://" + u.base.Host }
 // Hidden stands in output for a secret.
 const Hidden = "HIDDEN"
 
-// queryValue leaves out values with a placeholder.
-var queryValue = regexp.MustCompile(`=[^&{]+(&|$)`)
-
 // Redacted is the URL with its credentials and its query's fixed values hidden.
 func (u *URL) Redacted() string {
 	var whole strings.Builder
@@ -114,7 +111,31 @@ func (u *URL) Redacted() string {
 	if !found {
 		return path
 	}
-	return path + "?" + queryValue.ReplaceAllString(query, "="+Hidden+"$1")
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		// One with no value, padding aside, may itself be a token.
+		if name, value, _ := strings.Cut(parameter, "="); strings.Trim(value, "=") == "" {
+			parameters[i] = hideFixed(parameter)
+		} else {
+			parameters[i] = name + "=" + hideFixed(value)
+		}
+	}
+	return path + "?" + strings.Join(parameters, "&")
+}
+
+// hideFixed keeps only the placeholders of a text.
+func hideFixed(s string) string {
+	var shape strings.Builder
+	kept := braced.FindAllString(s, -1)
+	for i, fixed := range braced.Split(s, -1) {
+		if fixed != "" {
+			shape.WriteString(Hidden)
+		}
+		if i < len(kept) {
+			shape.WriteString(kept[i])
+		}
+	}
+	return shape.String()
 }
 
 // For returns the whole URL of one subject, credentials included.

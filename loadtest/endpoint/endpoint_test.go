@@ -197,8 +197,15 @@ func TestErrorsKeepSecretsToThemselves(t *testing.T) {
 }
 
 func TestRedactedKeepsOnlyTheShape(t *testing.T) {
-	u, err := ParseURL("https://me:hunter2@localhost:8443/p/{key}?token=hunter2&id={rank}&more=hunter2")
-	if want := "https://HIDDEN@localhost:8443/p/{key}?token=HIDDEN&id={rank}&more=HIDDEN"; err != nil || u.Redacted() != want {
-		t.Errorf("got %s, %v", u.Redacted(), err)
+	for query, want := range map[string]string{
+		"token=hunter2&id={rank}&more=hunter2": "token=HIDDEN&id={rank}&more=HIDDEN",
+		"hunter2&{key}&hunter2==":              "HIDDEN&{key}&HIDDEN",
+		"id=hunter2-{key}{rank}-hunter2":       "id=HIDDEN{key}{rank}HIDDEN",
+		`q={"token":"hunter2","id":{rank}}`:    "q=HIDDEN{rank}HIDDEN",
+	} {
+		u, err := ParseURL("https://me:hunter2@localhost:8443/p/{key}?" + query)
+		if err != nil || u.Redacted() != "https://HIDDEN@localhost:8443/p/{key}?"+want {
+			t.Errorf("got %s, %v", u.Redacted(), err)
+		}
 	}
 }
