@@ -90,6 +90,17 @@ func TestASteadyTraceLeavesOutItsRunIn(t *testing.T) {
 	})
 }
 
+func TestTheAgesOfFewRequestsAreNotFlaggedForTheirNoise(t *testing.T) {
+	for seed := range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			s := run(t, "{duration: 1s, start: filled, workload: {rate: 50/s, ttl: 2s, latency: 300ms}, strategies: [naive]}", Options{}, fmt.Sprint("seed=", seed)).Strategies[0]
+			for _, surprise := range surprises(s, metrics.AgeMean, metrics.AgeP50) {
+				t.Error(surprise)
+			}
+		})
+	}
+}
+
 // With one instance and no steady start, both engines meet the same requests and make the same draws.
 func TestEveryMetricEqualsTheSimulators(t *testing.T) {
 	const quiet = "workload: {rate: 150/s, keys: 5, ttl: 2s, latency: {uniform: [50ms, 600ms]}}\n"

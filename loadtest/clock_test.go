@@ -138,4 +138,5 @@ strategies: [naive, singleflight, jitter]}`, Options{Parallel: 1}, 100*time.Mill
 		t.Errorf("the timeline has %d steps of %v", len(timeline.Loads), timeline.Step)
 	}
 	expectWarning(t, results, "first 2.5 s of 10 s")
+	expectWarning(t, results, "still waiting at the interruption (1)")
 }

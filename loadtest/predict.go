@@ -38,9 +38,12 @@ func (p *Plan) predict(ctx context.Context) ([][]metrics.Run, error) {
 	s := *p.scenario
 	s.Runs = 1
 	trials := study.Trials(&s)
-	s.Runs = int(min(max(predictionBudget/study.Cost(trials, study.Options{}), leastRuns), mostRuns))
+	// Skipped hits have none of the noise that few real ones show in their ages.
+	options := study.Options{EveryRequest: true}
+	options.EveryRequest = study.Cost(trials, options)*mostRuns <= predictionBudget
+	s.Runs = int(min(max(predictionBudget/study.Cost(trials, options), leastRuns), mostRuns))
 	predictions := make([][]metrics.Run, len(trials))
-	err := study.Repeat(ctx, trials, study.Options{}, func(i int, runs []metrics.Run) {
+	err := study.Repeat(ctx, trials, options, func(i int, runs []metrics.Run) {
 		for r := range runs {
 			p.asSeenLive(&runs[r], trials[i].Strategy)
 		}

@@ -26,7 +26,7 @@ func (p *Plan) results(runs [][]measured, predictions [][]metrics.Run) *metrics.
 			}
 		}
 	}
-	all, reached := trial.NewConduct(), time.Duration(0)
+	all, reached, unanswered := trial.NewConduct(), time.Duration(0), int64(0)
 	for i, own := range runs {
 		complete := slices.DeleteFunc(slices.Clone(own), p.interrupted)
 		if results.Partial = results.Partial || len(complete) < p.scenario.Runs; len(own) == 0 {
@@ -44,7 +44,7 @@ func (p *Plan) results(runs [][]measured, predictions [][]metrics.Run) *metrics.
 		// A part of a run can be neither averaged with whole ones nor held to the prediction.
 		if len(complete) == 0 {
 			results.Strategies = append(results.Strategies, p.summarize(i, own))
-			reached = max(reached, own[0].Elapsed)
+			reached, unanswered = max(reached, own[0].Elapsed), unanswered+own[0].Unanswered
 			continue
 		}
 		summary := p.summarize(i, complete)
@@ -55,6 +55,9 @@ func (p *Plan) results(runs [][]measured, predictions [][]metrics.Run) *metrics.
 	}
 	if results.Sending = p.sending(all); reached > 0 {
 		warn(fmt.Sprintf("The interrupted runs cover the first %s of %s, and have no prediction.", units.Seconds(reached.Seconds()), units.Seconds(p.scenario.Duration.Seconds())))
+	}
+	if unanswered > 0 {
+		warn(fmt.Sprintf("Requests still waiting at the interruption (%s) are left out, so waits and errors may be worse than shown.", units.Grouped(float64(unanswered))))
 	}
 	return results
 }

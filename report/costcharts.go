@@ -51,8 +51,8 @@ func (c *comparison) barsFigure() page.Figure {
 func (c *comparison) tradeoffFigure() page.Figure {
 	age := metric(metrics.AgeMean)
 	plotted := c.charted().where(func(s *metrics.Strategy) bool { return age.of(s).Mean.Finite() && loads.of(s).Mean.Finite() })
-	if len(plotted) == 0 {
-		return page.Figure{}
+	if len(plotted) < 2 {
+		return page.Figure{} // there is nothing to trade against
 	}
 	sound := plotted.sound()
 	unbeaten := sound.unbeaten(age, loads)

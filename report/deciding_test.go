@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +36,7 @@ func savedAs(t testing.TB, kind metrics.Kind) []byte {
 
 func TestVersion1DecisionsStillOpen(t *testing.T) {
 	for kind, phrases := range map[metrics.Kind][]string{
-		metrics.Sweeping: {"hold for xfetch in 2 of 4 cells", "never hold for naive", "246 ±13% ✗"},
+		metrics.Sweeping: {"hold for xfetch in 2 of 4 cells", "never hold for naive", "246 ±13% ✗", "Beside loads, ✗ means that some run failed a requirement"},
 		metrics.Tuned:    {"Chosen: xfetch+lease", "lease 46.3 fails peak_concurrency <= 10 (observed 14)", "- name: tuned refresh: xfetch beta: 0.7"},
 		metrics.Scaling:  {"xfetch at least 4x 400/s", "naive none", "already too much for naive"},
 	} {
@@ -150,6 +151,11 @@ func TestHeadroomSaysWhatBreaks(t *testing.T) {
 	}
 }
 
+func TestHeadroomsBarsDoNotReadAsIfTheBoundHeld(t *testing.T) {
+	bars := open(t, savedAs(t, metrics.Scaling)).page().Charts()[0]
+	mentions(t, string(bars.Layout(chart.Wide).SVG()), "none; stopped by ")
+}
+
 func TestThePolicyBlockCanBePasted(t *testing.T) {
 	s, err := awkward(t).Build()
 	if err != nil {
@@ -191,6 +197,23 @@ func TestInconsistentDecisionsAreRefused(t *testing.T) {
 		edited := strings.Replace(string(savedAs(t, c.kind)), c.from, c.to, 1)
 		if _, err := Read(strings.NewReader(edited)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s with %s: got %v, want %q", c.kind, c.to, err, c.want)
+		}
+	}
+}
+
+func TestAValueOfTheWrongTypeIsNamedByTheFilesOwnKeys(t *testing.T) {
+	_, err := Read(strings.NewReader(strings.Replace(string(savedAs(t, metrics.Scaling)), `"mean": `, `"mean": [], "was": `, 1)))
+	mentions(t, fmt.Sprint(err), `"strategies.levels.metrics.mean" cannot be`)
+	goName := regexp.MustCompile(`[".][A-Z][a-z]+|Go |json:|strconv`)
+	for _, kind := range decidingKinds {
+		data := savedAs(t, kind)
+		var document any
+		_ = json.Unmarshal(data, &document) // it has been read before
+		for _, key := range keysOf(&document) {
+			edited := bytes.ReplaceAll(data, []byte(`"`+key+`":`), []byte(`"`+key+`": [[true]], "was":`))
+			if _, err := Read(bytes.NewReader(edited)); err != nil && goName.MatchString(err.Error()) {
+				t.Errorf("%s, %s: %v", kind, key, err)
+			}
 		}
 	}
 }

@@ -201,9 +201,9 @@ func (h scaled) barsFigure() page.Figure {
 	for i, r := range h.charted() {
 		label := reachText(&r)
 		if len(r.Breaks) > 0 {
-			label += ": " + r.Breaks[0].Text
+			label += "; stopped by " + r.Breaks[0].Text
 		} else if r.BreaksAt > 0 {
-			label += ": collapse"
+			label += "; stopped by a collapse"
 		}
 		bars.Rows, multiples = append(bars.Rows, chart.Row{Label: r.Name, Style: chart.SeriesStyle(i)}), append(multiples, r.Multiple)
 		panel.Bars = append(panel.Bars, chart.Bar{Value: r.Multiple, Label: label})

@@ -100,7 +100,9 @@ func (c *comparison) requirementTables() (tables []page.Table) {
 			if s.Passed() {
 				result = page.Cell{Text: "pass", Tone: page.Good}
 			}
-			if s == choice && len(c.all) > 1 {
+			if c.Partial && s.Passed() {
+				result = page.Cell{Text: "pass so far"}
+			} else if s == choice && len(c.all) > 1 {
 				result.Text += ", recommended"
 			}
 			row := []page.Cell{nameCell(s), result}

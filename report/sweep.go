@@ -131,9 +131,9 @@ func (s *swept) tables() (summary, detail []page.Table) {
 	}
 	last := &summary[len(summary)-1]
 	if s.judged || s.alerts() != nil {
-		note := fmt.Sprintf("%s marks a failure in some run: under %s of any requirement", failMark, s.gauges[0].id)
+		note := fmt.Sprintf("Beside %s, %s means that some run failed a requirement", s.gauges[0].id, failMark)
 		if len(s.gauges) > 1 {
-			note += ", and elsewhere of one on that metric"
+			note += "; beside another metric, one on that metric"
 		}
 		last.Notes = append(last.Notes, note+".")
 	}

@@ -17,6 +17,10 @@ import (
 // fail the fewest requests, that spare the backend most, and that make callers
 // wait least.
 func (c *comparison) verdict() (sentences []string) {
+	if c.Partial && len(c.all) > 0 {
+		// The part may have ended before the first expiry, when every strategy looks perfect.
+		return []string{"There is no verdict on part of a test, since what came later could change it."}
+	}
 	if c.hasRequirements() {
 		sentences = append(sentences, c.requirementsVerdict())
 	}

@@ -46,7 +46,7 @@ type Request struct {
 
 func (t *Trial) send(r *Request) {
 	r.trial, r.Instance = t, t.clients.instances.Below(t.Scenario.Instances)
-	if !t.Go(r.run) {
+	if t.unanswered.Add(1); !t.Go(r.run) {
 		r.end(dropped, metrics.Value{})
 	}
 }
@@ -133,6 +133,7 @@ func (r *Request) end(o outcome, value metrics.Value) {
 		return
 	}
 	r.ended = true
+	t.unanswered.Add(-1)
 	now := t.Now()
 	r.count(now, o)
 	r.record(now, o, value)

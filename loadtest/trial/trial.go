@@ -62,6 +62,7 @@ type Trial struct {
 
 	// underWay counts all work and loads; inFlight only what Go started.
 	underWay, inFlight atomic.Int64
+	unanswered         atomic.Int64
 	idle               chan struct{}
 	agenda             agenda
 
@@ -83,6 +84,8 @@ type Result struct {
 	Conduct
 	// Elapsed is less than the scenario's duration if the trial was interrupted.
 	Elapsed time.Duration
+	// Unanswered counts the requests that an interruption left without an outcome.
+	Unanswered int64
 }
 
 // New returns a trial that has not begun. Cancelling the context interrupts it.
@@ -219,7 +222,7 @@ func (t *Trial) finish(cutAt time.Duration) Result {
 	if t.recording() {
 		now = t.finishAbandoned(now)
 	} else {
-		result.Elapsed = min(now, t.Scenario.Duration-1)
+		result.Elapsed, result.Unanswered = min(now, t.Scenario.Duration-1), t.unanswered.Load()
 	}
 	result.Run = t.recorder.Finish(now)
 	result.CollapsedAt, t.recorder = cutAt, nil
