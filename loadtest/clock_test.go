@@ -60,7 +60,7 @@ func expect(t testing.TB, s metrics.Strategy, want figures) {
 	}
 }
 
-func expectWarning(t *testing.T, results *metrics.Results, part string) {
+func expectWarning(t testing.TB, results *metrics.Results, part string) {
 	t.Helper()
 	if !strings.Contains(strings.Join(results.Warnings, "\n"), part) {
 		t.Errorf("no warning says %q: %q", part, results.Warnings)

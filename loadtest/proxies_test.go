@@ -72,10 +72,10 @@ func TestRealProxiesDoAsTheirSourceSaysAndAsPredicted(t *testing.T) {
 		"varnish":          {metrics.Loads: 2, metrics.HardMisses: 50, metrics.Coalesced: 49, metrics.StaleServed: 50},
 	}
 	// All start first, as Varnish runs a compiler that would disturb the others.
-	tests := map[string]func(*testing.T){}
+	tests := map[string]func(testing.TB){}
 	for _, p := range proxies {
 		options := p.options(t, "2s")
-		tests[p.name] = func(t *testing.T) {
+		tests[p.name] = func(t testing.TB) {
 			results := run(t, `{duration: 7s, start: cold, workload: {rate: 0/s, ttl: 2s, latency: 2100ms},
 events: [{at: 0s, burst: 50}, {at: 6100ms, burst: 50}]}`, options, proxyStrategies)
 			s := results.Strategies[0]
@@ -91,8 +91,8 @@ events: [{at: 0s, burst: 50}, {at: 6100ms, burst: 50}]}`, options, proxyStrategi
 
 func TestTheWalkThroughEndsAsTheManualSays(t *testing.T) {
 	t.Parallel()
-	passes := func(p proxy, want bool) func(*testing.T) {
-		return func(t *testing.T) {
+	passes := func(p proxy, want bool) func(testing.TB) {
+		return func(t testing.TB) {
 			// This is long enough for the first expiry.
 			s := run(t, documented(t, "page.yaml"), p.options(t, "4s"), "duration=6500ms").Strategies[0]
 			if loads := s.Metrics.Mean(metrics.Loads); s.Passed() != want || (loads == 1) != want {
@@ -100,5 +100,5 @@ func TestTheWalkThroughEndsAsTheManualSays(t *testing.T) {
 			}
 		}
 	}
-	together(t, map[string]func(*testing.T){"lock": passes(proxies[1], false), "updating": passes(proxies[2], true)})
+	together(t, map[string]func(testing.TB){"lock": passes(proxies[1], false), "updating": passes(proxies[2], true)})
 }

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,24 +19,11 @@ import (
 	"github.com/stampede/stampede/loadtest/servertest"
 )
 
-// The tests in real time assert counts that hold however slow the machine is,
-// short of a stall as long as a load.
-
-// together runs subtests at once. They mostly sleep, so the bound that t.Parallel
-// sets by the number of cores would only make them slow.
-func together(t *testing.T, tests map[string]func(*testing.T)) {
-	var all sync.WaitGroup
-	for name, test := range tests {
-		all.Go(func() { t.Run(name, test) })
-	}
-	all.Wait()
-}
-
 // patient keeps a busy machine from turning into timeouts.
 const patient = 20 * time.Second
 
 // start runs a test in the background, and returns once its counters meet a condition.
-func start(ctx context.Context, t *testing.T, plan *Plan, until func() bool) (wait func() *metrics.Results) {
+func start(ctx context.Context, t testing.TB, plan *Plan, until func() bool) (wait func() *metrics.Results) {
 	t.Helper()
 	var results *metrics.Results
 	done := make(chan error, 1)
@@ -60,7 +46,7 @@ func start(ctx context.Context, t *testing.T, plan *Plan, until func() bool) (wa
 }
 
 // keysIn lists what a server holds, by its own account.
-func keysIn(t *testing.T, kind, address string) (keys []string) {
+func keysIn(t testing.TB, kind, address string) (keys []string) {
 	if kind == "redis" {
 		client := redis.NewClient(&redis.Options{Addr: address})
 		defer client.Close()
@@ -78,22 +64,22 @@ func keysIn(t *testing.T, kind, address string) (keys []string) {
 	return keys
 }
 
-func onEachServer(t *testing.T, test func(t *testing.T, kind string, server servertest.Server, options Options)) {
+func onEachServer(t *testing.T, test func(t testing.TB, kind string, server servertest.Server, options Options)) {
 	t.Parallel()
-	with := func(kind string, launch func(testing.TB) servertest.Server) func(*testing.T) {
-		return func(t *testing.T) {
+	with := func(kind string, launch func(testing.TB) servertest.Server) func(testing.TB) {
+		return func(t testing.TB) {
 			server := launch(t)
 			test(t, kind, server, Options{Store: storeAt(t, kind+"://"+server.Address), Timeout: patient})
 		}
 	}
-	together(t, map[string]func(*testing.T){
+	together(t, map[string]func(testing.TB){
 		"redis":     with("redis", func(t testing.TB) servertest.Server { return servertest.Redis(t) }),
 		"memcached": with("memcached", servertest.Memcached),
 	})
 }
 
 func TestAHundredReadersOnARealStore(t *testing.T) {
-	onEachServer(t, func(t *testing.T, kind string, server servertest.Server, options Options) {
+	onEachServer(t, func(t testing.TB, kind string, server servertest.Server, options Options) {
 		conn, err := net.Dial("tcp", server.Address)
 		if err != nil {
 			t.Fatal(err)
@@ -120,7 +106,7 @@ strategies: [naive, singleflight, lease, {name: polling, use: lease, poll: 200ms
 }
 
 func TestACrashedOwnersLockIsTakenOverAfterItsLease(t *testing.T) {
-	onEachServer(t, func(t *testing.T, kind string, server servertest.Server, options Options) {
+	onEachServer(t, func(t testing.TB, kind string, server servertest.Server, options Options) {
 		results := run(t, `{duration: 1500ms, start: cold, workload: {rate: 0/s, ttl: 1h, latency: 1500ms},
 events: [{at: 0s, burst: 1}, {at: 1s, crash: 1}, {at: 1100ms, burst: 10}],
 strategies: [lease, {name: leased, use: lease, lease: 2s}]}`, options)
@@ -135,7 +121,7 @@ strategies: [lease, {name: leased, use: lease, lease: 2s}]}`, options)
 const steadyTrickle = "{duration: 1h, start: filled, workload: {rate: 100/s, keys: 5, ttl: 2h, latency: 1ms}, strategies: [lease]}"
 
 func TestAStoreThatDiesShowsAsErrors(t *testing.T) {
-	onEachServer(t, func(t *testing.T, _ string, server servertest.Server, options Options) {
+	onEachServer(t, func(t testing.TB, _ string, server servertest.Server, options Options) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
 		plan := planOf(t, steadyTrickle, options)

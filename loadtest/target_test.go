@@ -49,12 +49,12 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.render(w, header, body)
 }
 
-func (s *service) options(t *testing.T) Options {
+func (s *service) options(t testing.TB) Options {
 	s.origin = servertest.FreeAddress(t)
 	return Options{Target: serve(t, s.ServeHTTP), Origin: s.origin}
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) *endpoint.URL {
+func serve(t testing.TB, handler http.HandlerFunc) *endpoint.URL {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return urlOf(t, server.URL+"/{key}")
@@ -64,7 +64,7 @@ const tenReaders = "{duration: 100ms, start: cold, workload: {rate: 0/s, ttl: 1h
 
 func TestTargets(t *testing.T) {
 	t.Parallel()
-	together(t, map[string]func(*testing.T){
+	together(t, map[string]func(testing.TB){
 		"a stamp in the body is enough":           testStampInBody,
 		"filled, flushed and run twice":           testFilledAndFlushed,
 		"without stamps, ages are unknown":        testWithoutStamps,
@@ -78,7 +78,7 @@ func TestTargets(t *testing.T) {
 	})
 }
 
-func testStampInBody(t *testing.T) {
+func testStampInBody(t testing.TB) {
 	options := (&service{render: wrapBody}).options(t)
 	options.Predict = "singleflight"
 	results := run(t, tenReaders, options, "start=steady")
@@ -92,7 +92,7 @@ func testStampInBody(t *testing.T) {
 	}
 }
 
-func testFilledAndFlushed(t *testing.T) {
+func testFilledAndFlushed(t testing.TB) {
 	results := run(t, tenReaders, (&service{render: wrapBody}).options(t), "runs=2", "start=filled", "workload.keys=30",
 		"duration=1100ms", "events=[{at: 0s, burst: 10}, {at: 1s, flush: 100%}, {at: 1s, burst: 5}]")
 	s := results.Strategies[0]
@@ -101,7 +101,7 @@ func testFilledAndFlushed(t *testing.T) {
 	}
 }
 
-func testWithoutStamps(t *testing.T) {
+func testWithoutStamps(t testing.TB) {
 	results := run(t, tenReaders, (&service{render: func(http.ResponseWriter, http.Header, []byte) {}}).options(t), "require=[age_max < 1h]")
 	s := results.Strategies[0]
 	expect(t, s, figures{metrics.Requests: 10, metrics.Loads: 1, metrics.Hits: unknown, metrics.AgeMax: unknown, metrics.StaleServed: unknown})
@@ -110,7 +110,7 @@ func testWithoutStamps(t *testing.T) {
 	}
 }
 
-func testWithoutOrigin(t *testing.T) {
+func testWithoutOrigin(t testing.TB) {
 	var answers atomic.Int64
 	results := run(t, tenReaders, Options{Target: serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		if w.Header().Set("X-Cache", "MISS"); answers.Add(1) > 4 {
@@ -125,13 +125,13 @@ func testWithoutOrigin(t *testing.T) {
 	}
 }
 
-func testOriginNeverCalled(t *testing.T) {
+func testOriginNeverCalled(t testing.TB) {
 	results := run(t, tenReaders, Options{Target: serve(t, func(http.ResponseWriter, *http.Request) {}), Origin: servertest.FreeAddress(t)})
 	expect(t, results.Strategies[0], figures{metrics.Requests: 10, metrics.Loads: unknown, metrics.PeakConcurrency: unknown})
 	expectWarning(t, results, "was never called")
 }
 
-func testWrongKey(t *testing.T) {
+func testWrongKey(t testing.TB) {
 	results := run(t, tenReaders, (&service{render: wrapBody, cacheKey: "all"}).options(t), "duration=1100ms",
 		"events=[{at: 0s, burst: 1}, {at: 1s, flush: 100%}, {at: 1s, burst: 5}]")
 	if expect(t, results.Strategies[0], figures{metrics.Errors: 5}); !strings.Contains(results.Sending.Troubles[0].Cause, "another key's value") {
@@ -139,7 +139,7 @@ func testWrongKey(t *testing.T) {
 	}
 }
 
-func testPassThrough(t *testing.T) {
+func testPassThrough(t testing.TB) {
 	for path, want := range map[string]string{"/base": "/base/load", "/products/{rank}": "/products/1"} {
 		asked := make(chan string, 100)
 		backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -163,7 +163,7 @@ func testPassThrough(t *testing.T) {
 	}
 }
 
-func testHungTarget(t *testing.T) {
+func testHungTarget(t testing.TB) {
 	address, accepted := servertest.Hung(t)
 	results := run(t, tenReaders, Options{Target: urlOf(t, "http://"+address+"/{key}"), MaxInFlight: 20, Timeout: 2 * time.Second},
 		"workload.rate=1000/s", "workload.arrivals=even")
@@ -173,7 +173,7 @@ func testHungTarget(t *testing.T) {
 	}
 }
 
-func testDyingTarget(t *testing.T) {
+func testDyingTarget(t testing.TB) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -191,7 +191,7 @@ func testDyingTarget(t *testing.T) {
 	}
 }
 
-func testUnreachable(t *testing.T) {
+func testUnreachable(t testing.TB) {
 	nobody := servertest.FreeAddress(t)
 	taken, _ := servertest.Hung(t)
 	broken := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })

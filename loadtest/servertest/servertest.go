@@ -26,7 +26,9 @@ type Server struct {
 	Stop func()
 }
 
-// FreeAddress returns a loopback address on which nothing listens.
+// FreeAddress returns a loopback address on which nothing listens. It leaves a
+// closed connection there, so for a minute the system gives the port only to a
+// server that asks for it by number, and not to another test that wants any.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -34,6 +36,17 @@ func FreeAddress(t testing.TB) string {
 		t.Fatal(err)
 	}
 	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	// The end that closes first is the one that lingers.
+	accepted, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	accepted.Close()
 	return listener.Addr().String()
 }
 

@@ -1,0 +1,109 @@
+package loadtest
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+)
+
+// The tests in real time assert exact counts, and leave 900 ms or more between the
+// moments that decide them. Only a stall of the machine can close such a gap.
+const (
+	stall        = 200 * time.Millisecond
+	mostAttempts = 5
+)
+
+// together runs subtests at once. They mostly sleep, so the bound that t.Parallel
+// sets by the number of cores would only make them slow.
+func together(t *testing.T, tests map[string]func(testing.TB)) {
+	var all sync.WaitGroup
+	for name, test := range tests {
+		all.Go(func() { t.Run(name, func(t *testing.T) { unlessStalled(t, test, longestPause) }) })
+	}
+	all.Wait()
+}
+
+// unlessStalled repeats a test that failed while the machine stalled. Any other failure stands.
+func unlessStalled(t testing.TB, test func(testing.TB), pauseDuring func(func()) time.Duration) {
+	for n := 1; ; n++ {
+		a := &attempt{TB: t}
+		pause := pauseDuring(func() { a.run(test) })
+		if len(a.failures) == 0 || pause < stall || n == mostAttempts {
+			for _, failure := range a.failures {
+				t.Error(failure)
+			}
+			return
+		}
+		t.Logf("trying again after a stall of %v: %q", pause, a.failures)
+	}
+}
+
+// longestPause is the longest that a ticking goroutine went without running during some work.
+func longestPause(work func()) time.Duration {
+	done, result, last := make(chan struct{}), make(chan time.Duration, 1), time.Now()
+	go func() {
+		var longest time.Duration
+		for ticks, over := time.Tick(stall/20), false; !over; last = time.Now() {
+			select {
+			case <-ticks:
+			case <-done:
+				over = true
+			}
+			longest = max(longest, time.Since(last))
+		}
+		result <- longest
+	}()
+	func() {
+		defer close(done)
+		work()
+	}()
+	return <-result
+}
+
+// attempt holds a test's failures back.
+type attempt struct {
+	testing.TB
+	failures []string
+}
+
+var errAbandoned = errors.New("the attempt cannot go on")
+
+func (a *attempt) run(test func(testing.TB)) {
+	defer func() {
+		if cause := recover(); cause != nil && cause != any(errAbandoned) {
+			panic(cause)
+		}
+	}()
+	test(a)
+}
+
+func (a *attempt) Error(args ...any)                 { a.failures = append(a.failures, fmt.Sprint(args...)) }
+func (a *attempt) Errorf(format string, args ...any) { a.Error(fmt.Sprintf(format, args...)) }
+func (a *attempt) Fatalf(format string, args ...any) { a.Fatal(fmt.Sprintf(format, args...)) }
+
+func (a *attempt) Fatal(args ...any) {
+	a.Error(args...)
+	panic(errAbandoned)
+}
+
+func TestOnlyAStallExcusesAFailure(t *testing.T) {
+	for _, c := range []struct {
+		pause                         time.Duration
+		failing, attempts, complaints int
+	}{{0, 1, 1, 1}, {stall, 0, 1, 0}, {stall, 2, 3, 0}, {stall, 100, mostAttempts, 1}} {
+		outer, attempts := &attempt{TB: t}, 0
+		unlessStalled(outer, func(t testing.TB) {
+			if attempts++; attempts <= c.failing {
+				t.Fatal("wrong")
+			}
+		}, func(work func()) time.Duration {
+			work()
+			return c.pause
+		})
+		if attempts != c.attempts || len(outer.failures) != c.complaints {
+			t.Errorf("%+v: %d attempts, and %q", c, attempts, outer.failures)
+		}
+	}
+}
