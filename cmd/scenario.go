@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/stampede/stampede/internal/metrics"
+	"github.com/stampede/stampede/internal/text"
 	"github.com/stampede/stampede/scenarios"
 	"github.com/stampede/stampede/strategies"
 )
@@ -43,14 +44,24 @@ func (f *scenarioFlags) open(command *cobra.Command, name string) (*scenarios.Do
 	if err == nil {
 		document = document.WithFiles(command.Context(), dataEnv(command))
 	}
-	if err == nil && command.Flags().Changed("strategies") {
-		document, err = document.Select("--strategies", f.strategies)
-	}
-	for _, assignment := range f.sets {
-		if err == nil {
-			document, err = document.Set("--set "+assignment, assignment)
+	// --strategies chooses from a list that --set gives, and --set can then change those chosen.
+	listed := 0
+	for i, assignment := range f.sets {
+		if path, _, _ := strings.Cut(assignment, "="); text.Canonical(path) == "strategies" {
+			listed = i + 1
 		}
 	}
+	set := func(assignments []string) {
+		for _, assignment := range assignments {
+			if err == nil {
+				document, err = document.Set("--set "+assignment, assignment)
+			}
+		}
+	}
+	if set(f.sets[:listed]); err == nil && command.Flags().Changed("strategies") {
+		document, err = document.Select("--strategies", f.strategies)
+	}
+	set(f.sets[listed:])
 	for _, flag := range [][2]string{{"seed", f.seed}, {"runs", f.runs}} {
 		if key, value := flag[0], flag[1]; err == nil && command.Flags().Changed(key) {
 			if slices.ContainsFunc(f.sets, func(assignment string) bool { return strings.HasPrefix(assignment, key+"=") }) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stampede/stampede/internal/units"
+	"github.com/stampede/stampede/strategies"
 	"github.com/stampede/stampede/workload"
 )
 
@@ -32,6 +33,22 @@ func (s *Scenario) ReadStrategy(source string) (Strategy, error) {
 		}
 	}
 	return b.buildStrategy(draft, n)
+}
+
+// Naive returns a plain TTL, with none of the settings that `policy` imposes.
+func (s *Scenario) Naive() (Strategy, error) {
+	b := builder{Scenario: *s, root: s.document.root}
+	return b.buildStrategy(strategyDraft{use: "naive"}, b.root)
+}
+
+// Unused lists the settings that `policy` imposes and that a strategy has no mechanism for.
+func (s *Scenario) Unused(by *Strategy) []strategies.Key {
+	imposed := s.document.root.child("policy")
+	if imposed == nil {
+		return nil
+	}
+	draft, _ := settingsForm.read(imposed) // it was read when the scenario was built
+	return slices.DeleteFunc(draft.settings.Ordered(), by.uses)
 }
 
 // Scaled returns the scenario at a multiple of its traffic: rates, traces, closed loops'

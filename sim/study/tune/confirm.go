@@ -47,10 +47,14 @@ func (t *tuner) confirm(c *candidate) *confirmation {
 // setGuards measures naive TTL, and holds every scenario to it. If its stampedes
 // are too large to simulate, a well-guarded policy stands in.
 func (t *tuner) setGuards(standIn *candidate) {
-	naive, err := t.resolve(t.space.origin(), metrics.Policy{Name: "naive", Settings: map[string]string{}})
-	if err != nil {
-		t.err = err
-		return
+	naive := t.newCandidate(t.space.origin(), metrics.Policy{Name: "naive", Settings: map[string]string{}})
+	for _, site := range t.sites {
+		strategy, err := site.scenario.Naive()
+		if err != nil {
+			t.err = err
+			return
+		}
+		naive.strategies = append(naive.strategies, &strategy)
 	}
 	t.baseline = t.confirm(naive)
 	yardstick := t.baseline

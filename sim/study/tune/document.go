@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -65,9 +66,13 @@ func (t *tuner) document(winner *confirmation) *metrics.Tuning {
 		Header:   metrics.Header{Format: metrics.FormatVersion, Kind: metrics.Tuned},
 		Minimize: t.Minimize, Policy: winner.policy, Notes: t.notes(winner.candidate), Search: t.describeSearch(winner.candidate),
 	}
-	for _, site := range t.sites {
+	for i, site := range t.sites {
 		tuning.Scenarios = append(tuning.Scenarios, site.scenario.Describe())
-		for _, warning := range site.scenario.Warnings {
+		warnings := slices.Clone(site.scenario.Warnings)
+		for _, key := range site.scenario.Unused(winner.strategies[i]) {
+			warnings = append(warnings, fmt.Sprintf("policy.%s has no effect on this policy, which lacks the mechanism that it belongs to. To search with it, name that mechanism in --allow and leave out its rivals.", key))
+		}
+		for _, warning := range warnings {
 			if len(t.sites) > 1 {
 				warning = site.scenario.Name + ": " + warning
 			}

@@ -46,7 +46,7 @@ func (t *tuner) resolve(p point, policy metrics.Policy) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &candidate{point: p, policy: policy, runs: make([][]metrics.Run, len(t.sites)), work: make([]int, len(t.sites)), standings: map[int]standing{}}
+	c := t.newCandidate(p, policy)
 	for _, site := range t.sites {
 		strategy, err := site.scenario.ReadStrategy(string(block))
 		if err != nil {
@@ -62,6 +62,10 @@ func (t *tuner) resolve(p point, policy metrics.Policy) (*candidate, error) {
 		overrides["ttl"] = string(resolved["ttl"])
 	}
 	return c, nil
+}
+
+func (t *tuner) newCandidate(p point, policy metrics.Policy) *candidate {
+	return &candidate{point: p, policy: policy, runs: make([][]metrics.Run, len(t.sites)), work: make([]int, len(t.sites)), standings: map[int]standing{}}
 }
 
 // candidates returns those at some points. It leaves out points that are no valid

@@ -55,6 +55,20 @@ duration: 3m
 workload: {rate: 200/s, ttl: 10s, latency: 200ms}
 `
 
+func TestAFixedSettingLeavesNaiveTTLAsItIs(t *testing.T) {
+	options := Options{Allow: []Mechanism{Singleflight}, Budget: MinBudget}
+	plain, fixed := search(t, options, hot), search(t, options, hot+"policy: {on_miss: fail, beta: 2}")
+	if fixed.Baseline.Cost != plain.Baseline.Cost || len(fixed.Baseline.Policy.Settings) > 0 {
+		t.Errorf("naive TTL has %v and costs %v, not %v", fixed.Baseline.Policy.Settings, fixed.Baseline.Cost, plain.Baseline.Cost)
+	}
+	if fixed.Passed {
+		t.Error("a policy that fails every miss is no worse in errors than naive TTL")
+	}
+	if warnings := fmt.Sprint(fixed.Warnings); !strings.Contains(warnings, "policy.beta has no effect") || strings.Contains(warnings, "policy.on_miss") {
+		t.Errorf("got %s", warnings)
+	}
+}
+
 // One load per lifetime is the least possible, and a lock alone gives it.
 func TestWithoutRequirementsALockIsEnough(t *testing.T) {
 	tuning := search(t, Options{}, hot)
