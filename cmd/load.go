@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,7 +56,7 @@ loads and tell the age of each answer.`,
 					fmt.Fprintln(command.ErrOrStderr(), "warning:", text.Plain(alert))
 				}
 			}
-			return unmet(results)
+			return cmp.Or(unmet(results), untested(results))
 		},
 	}
 	command.SetFlagErrorFunc(withoutValue)
@@ -63,6 +64,19 @@ loads and tell the age of each answer.`,
 	live.register(command)
 	output.register(command)
 	return command
+}
+
+// untested keeps a dead store from opening a gate: it causes no loads, and so meets
+// every bound but one on errors.
+func untested(results *metrics.Results) error {
+	if !results.Sending.StoreFailed() {
+		return nil
+	}
+	checks := results.Strategies[0].Checks
+	if len(checks) == 0 || slices.ContainsFunc(checks, func(c metrics.Check) bool { return c.Metric == metrics.Errors || c.Metric == metrics.WorstErrorShare }) {
+		return nil
+	}
+	return errors.New("the store failed during the test, so the requirements were not put to it; if that was meant, add a bound on errors")
 }
 
 func planLoad(command *cobra.Command, name string, scenario scenarioFlags, live *loadFlags) (*loadtest.Plan, error) {

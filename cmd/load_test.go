@@ -109,6 +109,19 @@ func TestLoadSaysWhyRequestsFailedInEveryFormat(t *testing.T) {
 	}
 }
 
+func TestAFailingStorePassesNoGate(t *testing.T) {
+	t.Parallel()
+	// It accepts the connection, and then refuses every read.
+	store := "redis://" + servertest.Redis(t, "--rename-command", "GET", "").Address
+	for require, code := range map[string]int{"[]": exitDone, "[loads <= 1]": exitFailed, "[errors == 0]": exitUnmet, "[errors <= 100%]": exitDone} {
+		command, output, _ := loadCommand(t, "--store", store, "--timeout", "20s", "--strategies", "naive,lease", "--set", "require="+require)
+		_ = command.Run() // its exit code is checked
+		if command.ProcessState.ExitCode() != code || !strings.Contains(output.String(), "no verdict: the store failed") || strings.Contains(output.String(), "ecommended") {
+			t.Errorf("%s: %v\n%s", require, command.ProcessState, output)
+		}
+	}
+}
+
 func TestLoadSavesWhatItHasOnCtrlC(t *testing.T) {
 	t.Parallel()
 	// The sixth request is never answered, so the interruption also meets one that hangs.

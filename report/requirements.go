@@ -102,7 +102,7 @@ func (c *comparison) requirementTables() (tables []page.Table) {
 			}
 			if c.Partial && s.Passed() {
 				result = page.Cell{Text: "pass so far"}
-			} else if s == choice && len(c.all) > 1 {
+			} else if s == choice && len(c.all) > 1 && !c.Sending.StoreFailed() {
 				result.Text += ", recommended"
 			}
 			row := []page.Cell{nameCell(s), result}

@@ -21,6 +21,9 @@ func (c *comparison) verdict() (sentences []string) {
 		// The part may have ended before the first expiry, when every strategy looks perfect.
 		return []string{"There is no verdict on part of a test, since what came later could change it."}
 	}
+	if c.Sending.StoreFailed() {
+		return []string{"There is no verdict: the store failed, and the requests that it failed never tested a strategy."}
+	}
 	if c.hasRequirements() {
 		sentences = append(sentences, c.requirementsVerdict())
 	}

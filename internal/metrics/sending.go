@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"math"
+	"strings"
 	"time"
 )
 
@@ -81,4 +82,20 @@ func (s *Series) StopAt(end time.Duration) {
 	for _, track := range []*[]int64{&s.InFlight, &s.Waiters, &s.Loads, &s.Refreshes, &s.Errors} {
 		*track = (*track)[:min(reached, len(*track))]
 	}
+}
+
+// StoreFailed reports whether the store failed so often that it, and not the
+// strategies, decided a load test's figures.
+func (s *Sending) StoreFailed() bool {
+	const notable = 0.01
+	if s == nil {
+		return false
+	}
+	var failures int64
+	for _, trouble := range s.Troubles {
+		if strings.HasPrefix(trouble.Cause, "store: ") {
+			failures += trouble.Count
+		}
+	}
+	return float64(failures) > notable*float64(s.Sent)
 }
