@@ -111,8 +111,8 @@ func TestLoadSaysWhyRequestsFailedInEveryFormat(t *testing.T) {
 
 func TestAFailingStorePassesNoGate(t *testing.T) {
 	t.Parallel()
-	// It accepts the connection, and then refuses every read.
-	store := "redis://" + servertest.Redis(t, "--rename-command", "GET", "").Address
+	// It allows only the key with which the connection is tried.
+	store := "redis://" + servertest.Redis(t, "--user", "default", "on", "nopass", "+@all", "~*probe*").Address
 	for require, code := range map[string]int{"[]": exitDone, "[loads <= 1]": exitFailed, "[errors == 0]": exitUnmet, "[errors <= 100%]": exitDone} {
 		command, output, _ := loadCommand(t, "--store", store, "--timeout", "20s", "--strategies", "naive,lease", "--set", "require="+require)
 		_ = command.Run() // its exit code is checked

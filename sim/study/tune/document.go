@@ -21,6 +21,11 @@ func (t *tuner) conclude(settled []*candidate) *metrics.Tuning {
 		winner = &confirmation{winner.candidate, winner.runs}
 		t.warnings = append(t.warnings, "The nearest miss fails only in some runs, so its figures are those of the search's seeds.")
 	}
+	if t.stand(winner.candidate, t.depth).passes() && !t.holds(winner) {
+		// This takes the place of what was said of it as a winner.
+		t.warnings = []string{"The nearest miss passed in the search and failed only on fresh seeds, so luck decides it. " +
+			"Raise --runs, or write a bound with more room in require; one on errors replaces that guard."}
+	}
 	tuning := t.document(winner)
 	if tuning.Passed = tuning.Winner.Passed; tuning.Passed && !t.stand(winner.candidate, t.depth).sound() {
 		tuning.Warnings = append(tuning.Warnings, "No policy had room to spare on every requirement, so this one may fail a check on other seeds. "+
@@ -81,7 +86,7 @@ func (t *tuner) document(winner *confirmation) *metrics.Tuning {
 	}
 	tuning.Warnings = append(tuning.Warnings, t.warnings...)
 	tuning.Winner = t.contender(t.space.name(winner.point), winner, &tuning.Search)
-	if !tuning.Winner.Passed && len(t.tried) >= int(exploringShare*float64(t.Budget)) && t.err == nil {
+	if !t.stand(winner.candidate, t.depth).passes() && len(t.tried) >= int(exploringShare*float64(t.Budget)) && t.err == nil {
 		tuning.Warnings = append(tuning.Warnings, "The search used up its budget, so it may have missed a policy that passes. Raise --budget.")
 	}
 	return tuning

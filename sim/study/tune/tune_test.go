@@ -69,6 +69,21 @@ func TestAFixedSettingLeavesNaiveTTLAsItIs(t *testing.T) {
 	}
 }
 
+// Waiters that share errors fail as often as naive TTL's callers, so the seed decides the guard.
+func TestAMissByLuckIsCalledThat(t *testing.T) {
+	for seed := range 10 {
+		tuning := search(t, Options{Allow: []Mechanism{Singleflight}, Budget: MinBudget}, fmt.Sprintf(`{seed: %d, duration: 1m, backend: {errors: 2%%},
+workload: {rate: 100/s, ttl: 5s, latency: 300ms}, policy: {ttl: 5s, on_load_error: share}, require: [peak_concurrency <= 1]}`, seed))
+		if warnings := fmt.Sprint(tuning.Warnings); strings.Contains(warnings, "failed only on fresh seeds") {
+			if tuning.Passed || strings.Contains(warnings, "budget") || strings.Contains(warnings, "rare runs") {
+				t.Errorf("passed: %t, with %s", tuning.Passed, warnings)
+			}
+			return
+		}
+	}
+	t.Error("no search said that it failed only on fresh seeds")
+}
+
 // One load per lifetime is the least possible, and a lock alone gives it.
 func TestWithoutRequirementsALockIsEnough(t *testing.T) {
 	tuning := search(t, Options{}, hot)
