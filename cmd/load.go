@@ -66,17 +66,17 @@ loads and tell the age of each answer.`,
 	return command
 }
 
-// untested keeps a dead store from opening a gate: it causes no loads, and so meets
-// every bound but one on errors.
+// untested keeps a dead store or target from opening a gate: it causes no loads,
+// and so meets every bound but one on errors.
 func untested(results *metrics.Results) error {
-	if !results.Sending.StoreFailed() {
+	if !results.Sending.StoreFailed() && !results.Sending.TargetFailed() {
 		return nil
 	}
 	checks := results.Strategies[0].Checks
 	if len(checks) == 0 || slices.ContainsFunc(checks, func(c metrics.Check) bool { return c.Metric == metrics.Errors || c.Metric == metrics.WorstErrorShare }) {
 		return nil
 	}
-	return errors.New("the store failed during the test, so the requirements were not put to it; if that was meant, add a bound on errors")
+	return fmt.Errorf("%s failed during the test, so the requirements were not put to it; if that was meant, add a bound on errors", results.Sending.Against)
 }
 
 func planLoad(command *cobra.Command, name string, scenario scenarioFlags, live *loadFlags) (*loadtest.Plan, error) {

@@ -122,6 +122,16 @@ func TestAFailingStorePassesNoGate(t *testing.T) {
 	}
 }
 
+func TestAFailingTargetPassesNoGate(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.NotFoundHandler())
+	defer web.Close()
+	command, output, _ := loadCommand(t, "--target", web.URL+"/{key}", "--set", "require=[wait_max <= 1h]")
+	if _ = command.Run(); command.ProcessState.ExitCode() != exitFailed || !strings.Contains(output.String(), "add a bound on errors") {
+		t.Errorf("%v\n%s", command.ProcessState, output)
+	}
+}
+
 func TestLoadSavesWhatItHasOnCtrlC(t *testing.T) {
 	t.Parallel()
 	// The sixth request is never answered, so the interruption also meets one that hangs.

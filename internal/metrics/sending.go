@@ -86,16 +86,21 @@ func (s *Series) StopAt(end time.Duration) {
 
 // StoreFailed reports whether the store failed so often that it, and not the
 // strategies, decided a load test's figures.
-func (s *Sending) StoreFailed() bool {
-	const notable = 0.01
+func (s *Sending) StoreFailed() bool { return s.shareTroubledBy("store: ") > 0.01 }
+
+// TargetFailed reports the same of a target. Its bar is higher, because a target
+// rightly passes on the errors of a scenario's backend.
+func (s *Sending) TargetFailed() bool { return s.shareTroubledBy("target: ") > 0.5 }
+
+func (s *Sending) shareTroubledBy(source string) float64 {
 	if s == nil {
-		return false
+		return 0
 	}
 	var failures int64
 	for _, trouble := range s.Troubles {
-		if strings.HasPrefix(trouble.Cause, "store: ") {
+		if strings.HasPrefix(trouble.Cause, source) {
 			failures += trouble.Count
 		}
 	}
-	return float64(failures) > notable*float64(s.Sent)
+	return float64(failures) / float64(max(s.Sent, 1))
 }
