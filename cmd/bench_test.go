@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/strategies"
 	"github.com/stampede/stampede/workload"
 )
 
@@ -162,21 +163,24 @@ func (l lab) shapes(b *testing.B) {
 }
 
 func (l lab) tenfold(b *testing.B) {
+	const short = "reference.yaml --set duration=2m"
+	const local = short + " --set workload.keys=1000 --set cache=local --set instances="
 	flushes := func(n int) string {
 		events := make([]string, n)
 		for i := range events {
 			events[i] = fmt.Sprintf("{at: %dms, flush: 1%%}", i*120_000/n)
 		}
-		return "--set duration=2m --set 'events=[" + strings.Join(events, ",") + "]'"
+		return short + " --set 'events=[" + strings.Join(events, ",") + "]'"
 	}
 	for _, c := range [][3]string{
-		{"keys", "--set duration=2m", "--set duration=2m --set workload.keys=1M"},
-		{"instances", "--set duration=2m --set workload.keys=1000 --set cache=local --set instances=100", "--set duration=2m --set workload.keys=1000 --set cache=local --set instances=1000"},
+		{"keys", short, short + " --set workload.keys=1M"},
+		{"instances", local + "100", local + "1000"},
 		{"events", flushes(100), flushes(1000)},
-		{"duration", "--set duration=6m", "--set duration=1h"},
+		{"duration", "reference.yaml --set duration=6m", "reference.yaml --set duration=1h"},
+		{"strategies", "trace.yaml", "trace.yaml --strategies " + strings.Join(strategies.Defaults(1, false), ",")},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			used := l.best(b, "./stampede run reference.yaml "+c[1], "./stampede run reference.yaml "+c[2])
+			used := l.best(b, "./stampede run "+c[1], "./stampede run "+c[2])
 			used[1].report(b)
 			b.ReportMetric(used[1].cpu/used[0].cpu, "x-time")
 			b.ReportMetric(used[1].mebibytes/used[0].mebibytes, "x-memory")
@@ -201,7 +205,6 @@ func (l lab) commands(b *testing.B) {
 		{"validate/large", "validate shapes/changing-rate.yaml"},
 		{"run/one-key-day", "run one-key-day.yaml"},
 		{"run/ten-million-queued", "run ten-million-queued.yaml"},
-		{"run/trace-ten-strategies", "run trace.yaml --strategies naive,jitter,fixed-window,linear,xfetch,singleflight,global-limit,xfetch+singleflight,standard,layered"},
 		{"run/out", "run hot-key --out review"},
 		{"report", "report review/results.json --out again"},
 		{"check", "check shop.yaml --strategies proposed"},
