@@ -33,14 +33,8 @@ in any run. Every strategy of the scenario is checked, unless --strategies choos
 			if len(s.Require) == 0 {
 				return usagef("%s has no requirements to check; add some, such as\n  require:\n    - peak_concurrency <= 64", args[0])
 			}
-			if err := output.prepare(); err != nil {
-				return err
-			}
-			results, err := simulation.compare(command, args, s, output.needsCharts())
+			results, err := simulation.compare(command, args, s, &output)
 			if err != nil {
-				return err
-			}
-			if err := output.emit(command, results); err != nil {
 				return err
 			}
 			return unmet(results)

@@ -19,16 +19,20 @@ func (f *simulationFlags) register(command *cobra.Command) {
 	command.Flags().BoolVar(&f.everyRequest, "every-request", false, "handle each request instead of skipping plain hits: slower, as a check")
 }
 
-// compare simulates a scenario's strategies, with a progress bar.
-func (f *simulationFlags) compare(command *cobra.Command, args []string, s *scenarios.Scenario, charts bool) (*metrics.Results, error) {
+// compare simulates a scenario's strategies, with a progress bar, and shows the results.
+func (f *simulationFlags) compare(command *cobra.Command, args []string, s *scenarios.Scenario, output *outputFlags) (*metrics.Results, error) {
+	if err := output.prepare(); err != nil {
+		return nil, err
+	}
 	progress := &study.Progress{}
-	defer showProgress(command, "simulating", progress.Fraction)()
-	results, err := study.Compare(command.Context(), s, study.Options{EveryRequest: f.everyRequest, Charts: charts, Progress: progress})
+	stop := showProgress(command, "simulating", progress.Fraction)
+	results, err := study.Compare(command.Context(), s, study.Options{EveryRequest: f.everyRequest, Charts: output.needsCharts(), Progress: progress})
+	stop()
 	if err != nil {
 		return nil, err
 	}
 	stamp(&results.Header, command, args)
-	return results, nil
+	return results, output.emit(command, results)
 }
 
 func newRunCommand() *cobra.Command {
@@ -50,14 +54,8 @@ SCENARIO is a file, the name of a built-in scenario, or - for standard input.`,
 			if err != nil {
 				return err
 			}
-			if err := output.prepare(); err != nil {
-				return err
-			}
-			results, err := simulation.compare(command, args, s, output.needsCharts())
-			if err != nil {
-				return err
-			}
-			return output.emit(command, results)
+			_, err = simulation.compare(command, args, s, &output)
+			return err
 		},
 	}
 	simulation.register(command)
