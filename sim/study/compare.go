@@ -2,7 +2,7 @@
 // intervals, and to search over their settings.
 //
 // Runs spread over the cores, but each depends only on its own seed and is
-// reported in a fixed order, so results are the same on any machine.
+// reported in a fixed order, so results are the same on any number of cores.
 package study
 
 import (
@@ -76,13 +76,9 @@ func Repeat(ctx context.Context, trials []Trial, options Options, done func(tria
 			group.Go(func() (err error) {
 				clock, stop := options.Progress.follow(trial, options.EveryRequest)
 				defer stop()
-				runs[run], err = sim.Run(running, trial.Scenario, trial.Strategy, run,
-					sim.Options{EveryRequest: options.EveryRequest, Charts: options.Charts, Clock: clock})
+				runs[run], err = trial.run(running, run, sim.Options{EveryRequest: options.EveryRequest, Charts: options.Charts, Clock: clock})
 				if err == nil && int(finished.Add(1)) == len(runs) {
 					done(i, runs)
-				}
-				if trial.Scenario.Entries() >= manyEntries {
-					runtime.GC() // or the next run's cells would lie beside these
 				}
 				return err
 			})
@@ -94,8 +90,14 @@ func Repeat(ctx context.Context, trials []Trial, options Options, done func(tria
 	return ctx.Err()
 }
 
-// manyEntries is the size from which a run's memory matters.
-const manyEntries = 200_000
+// run simulates one repetition, and frees its memory if that is enough to matter.
+func (t Trial) run(ctx context.Context, number int, options sim.Options) (metrics.Run, error) {
+	const manyEntries = 200_000
+	if t.Scenario.Entries() >= manyEntries {
+		defer runtime.GC() // or the next run's cells would lie beside these
+	}
+	return sim.Run(ctx, t.Scenario, t.Strategy, number, options)
+}
 
 // workers is the number of cores, or fewer if their runs' cells would pass the
 // limit for one run.

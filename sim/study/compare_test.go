@@ -6,29 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/stampede/stampede/internal/metrics"
-	"github.com/stampede/stampede/scenarios"
+	"github.com/stampede/stampede/sim/study/studytest"
 )
-
-func scenarioOf(t *testing.T, source string) *scenarios.Scenario {
-	t.Helper()
-	document, err := scenarios.Read("test.yaml", strings.NewReader(source))
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := document.Build()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
 
 func compared(t *testing.T, source string, options Options) *metrics.Results {
 	t.Helper()
-	results, err := Compare(t.Context(), scenarioOf(t, source), options)
+	results, err := Compare(t.Context(), studytest.Scenario(t, source), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +78,7 @@ strategies: [naive, singleflight], require: [errors >= 0]}`, Options{})
 }
 
 func TestEndlessWorkIsRefused(t *testing.T) {
-	s := scenarioOf(t, "{duration: 365d, workload: {rate: 1M/s, ttl: 60s, latency: 1s}, strategies: [singleflight]}")
+	s := studytest.Scenario(t, "{duration: 365d, workload: {rate: 1M/s, ttl: 60s, latency: 1s}, strategies: [singleflight]}")
 	if err := Affordable(Trials(s), Options{}); err != nil {
 		t.Errorf("skipping makes it cheap, but: %v", err)
 	}
@@ -115,7 +101,7 @@ func TestProgressAndInterruption(t *testing.T) {
 		}
 		interrupt()
 	}()
-	long := scenarioOf(t, "{duration: 1h, runs: 1, workload: {rate: 10M/s, ttl: 60s, latency: 1ms}, strategies: [singleflight]}")
+	long := studytest.Scenario(t, "{duration: 1h, runs: 1, workload: {rate: 10M/s, ttl: 60s, latency: 1ms}, strategies: [singleflight]}")
 	if _, err := Compare(ctx, long, Options{EveryRequest: true, Progress: progress}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want an interruption", err)
 	}

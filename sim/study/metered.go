@@ -3,7 +3,6 @@ package study
 import (
 	"context"
 	"errors"
-	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,15 +43,12 @@ func Try(ctx context.Context, attempts []Attempt, everyRequest bool) error {
 }
 
 func (a *Attempt) make(ctx context.Context, everyRequest bool) error {
-	run, err := sim.Run(ctx, a.Scenario, a.Strategy, a.Number, sim.Options{EveryRequest: everyRequest, Meter: func() error {
+	run, err := a.run(ctx, a.Number, sim.Options{EveryRequest: everyRequest, Meter: func() error {
 		if a.Work++; a.Allowance > 0 && a.Work > a.Allowance {
 			return errOverAllowance
 		}
 		return nil
 	}})
-	if a.Scenario.Entries() >= manyEntries {
-		runtime.GC()
-	}
 	if errors.Is(err, errOverAllowance) {
 		return nil
 	}
