@@ -200,8 +200,8 @@ func (e *engine) close() metrics.Run {
 	}
 	for _, c := range e.calls.all() {
 		cl := e.classes[c.class]
-		if c.stage == loading && !c.is(unrecorded) {
-			cl.tally.LoadEnded(e.now-c.since, c.is(refreshing), true)
+		if c.stage == loading {
+			e.recordLoad(cl, c, false)
 		}
 		if c.is(awaited) {
 			cl.tally.Failed(e.now, e.now-c.arrived)

@@ -140,9 +140,12 @@ func (e *engine) spreadHits(cl *class, c *cell, during metrics.Span, expected fl
 func (e *engine) evenPieces(rate *workload.Curve, during metrics.Span, requests float64) iter.Seq2[metrics.Span, float64] {
 	return func(yield func(metrics.Span, float64) bool) {
 		const dust, requestsPerPiece, maxPieces = 1e-9, 256, 512
+		if requests < dust {
+			return
+		}
 		first, last := rate.Index(during.From), rate.Index(during.To-1)
-		if requests < dust || first >= last {
-			_ = requests < dust || yield(during, requests)
+		if first >= last {
+			yield(during, requests)
 			return
 		}
 		total, pieces := rate.Total(during.From, during.To), int(min(2+requests/requestsPerPiece, maxPieces))
